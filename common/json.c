@@ -1,0 +1,54 @@
+#include "common/json.h"
+
+#include <string.h>
+
+void json_setup(void)
+{
+	/* jansson can drop characters silently when an allocation fails. */
+	json_set_alloc_funcs(xmalloc, free);
+	json_object_seed(0);
+}
+
+json_t *json_parse(const char *bytes, size_t length, struct error *err)
+{
+	json_error_t problem;
+	json_t *value = json_loadb(bytes, length, JSON_ALLOW_NUL, &problem);
+
+	if (value != NULL)
+		return value;
+	/* jansson quotes the bytes near the fault, and those need not be UTF-8. */
+	for (char *at = problem.text; *at != '\0'; at++) {
+		if ((unsigned char)*at > '~' || *at < ' ')
+			*at = '?';
+	}
+	error_set(err, "not valid JSON at line %d, column %d: %s", problem.line, problem.column,
+		  problem.text);
+	return NULL;
+}
+
+static int append_piece(const char *bytes, size_t length, void *out)
+{
+	buffer_append(out, bytes, length);
+	return 0;
+}
+
+void json_append(struct buffer *out, const json_t *value)
+{
+	json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+json_t *json_follow(const json_t *value, const char *const *keys)
+{
+	json_t *found = json_object_get(value, *keys);
+
+	while (*++keys != NULL)
+		found = json_object_get(found, *keys);
+	return found;
+}
+
+const char *json_text(const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	return text != NULL && strlen(text) == json_string_length(value) ? text : "";
+}

@@ -1,0 +1,31 @@
+/* The body of a filter or prioritize call. */
+#ifndef EXTENDER_HTTP_ARGUMENTS_H
+#define EXTENDER_HTTP_ARGUMENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/json.h"
+
+#define ARGUMENTS_NODES_MAX 100000
+
+/* Points into the body or the parsed document, and has no NUL at its end. */
+struct node_name {
+	const char *bytes;
+	uint32_t length;
+	bool is_plain; /* it can go between quotes in JSON as it is */
+};
+
+struct arguments {
+	json_t *document;
+	json_t *pod;   /* an object within the document */
+	json_t *nodes; /* the array of whole Nodes within it, or NULL if only names were sent */
+	struct node_name *names; /* in both cases, in the order sent */
+	size_t name_count;
+};
+
+/* The body must outlive the arguments. On failure there is nothing to free. */
+int arguments_parse(const char *body, size_t length, struct arguments *out, struct error *err);
+void arguments_free(struct arguments *arguments);
+
+#endif

@@ -1,0 +1,19 @@
+/* Policy files, read into the core's struct policy. */
+#ifndef POLICIES_LOAD_H
+#define POLICIES_LOAD_H
+
+#include "common/buffer.h"
+#include "scoring/policy.h"
+
+#define POLICY_BYTES_MAX ((size_t)1 << 20)
+
+/*
+ * The caller owns the result. On failure it is NULL, and faults has gained one line for each
+ * fault, as "file:line: problem, and the fix". A NULL path gives the defaults.
+ */
+struct policy *policy_load(const char *path, struct buffer *faults);
+/* As policy_load(), for a file that has been read. */
+struct policy *policy_parse(const char *path, const char *bytes, size_t length,
+			    struct buffer *faults);
+
+#endif

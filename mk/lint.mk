@@ -1,0 +1,37 @@
+# `make lint` checks the whole tree, and `make lint FILES='a.c b.py'` only those files.
+# `make format` takes FILES too.
+
+FILES ?= .ci/run $(shell find * -path build -prune -o \
+	\( -name '*.[ch]' -o -name '*.py' -o -name '*.sh' -o -name '*.bash' \) -print)
+LINT_C := $(filter %.c %.h,$(FILES))
+LINT_PYTHON := $(filter %.py,$(FILES))
+LINT_TYPED_PYTHON := $(filter-out tests/%,$(LINT_PYTHON))
+LINT_SHELL := $(filter %.sh %.bash .ci/run,$(FILES))
+TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(FILES)))
+
+.PHONY: lint lint-c lint-python lint-shell format $(TIDY_TARGETS)
+lint:
+	@scripts/setup.sh lint
+	@$(PARALLEL_MAKE) --keep-going --output-sync lint-c lint-python lint-shell $(TIDY_TARGETS)
+	@echo "lint: $(words $(FILES)) files are clean"
+
+lint-c:
+	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
+	@$(if $(LINT_C),scripts/check-c.sh $(LINT_C))
+
+$(TIDY_TARGETS): tidy/%:
+	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+
+lint-python:
+	@$(if $(LINT_PYTHON),$(TOOLS)/ruff check --quiet $(LINT_PYTHON))
+	@$(if $(LINT_PYTHON),$(TOOLS)/ruff format --quiet --diff $(LINT_PYTHON))
+	@$(if $(LINT_TYPED_PYTHON),$(PYTHON) -m mypy $(LINT_TYPED_PYTHON))
+
+lint-shell:
+	@$(if $(LINT_SHELL),shellcheck $(LINT_SHELL))
+
+format:
+	@scripts/setup.sh lint
+	@$(if $(LINT_C),clang-format -i $(LINT_C))
+	@$(if $(LINT_PYTHON),$(TOOLS)/ruff check --quiet --select I --fix $(LINT_PYTHON))
+	@$(if $(LINT_PYTHON),$(TOOLS)/ruff format --quiet $(LINT_PYTHON))

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# The project's own rules for C, which clang-tidy cannot state. Takes paths from the root.
+set -euo pipefail
+
+files=("$@")
+status=0
+
+# forbid PATH_PATTERN LINE_PATTERN WHY
+forbid() {
+	local chosen
+
+	mapfile -t chosen < <(printf '%s\n' "${files[@]}" | grep -E "$1")
+	if [ ${#chosen[@]} != 0 ] && grep -HnP "$2" "${chosen[@]}" >&2; then
+		echo "error: $3" >&2
+		status=1
+	fi
+}
+
+forbid . '\b(ato(i|l|ll|f)|v?[sf]?scanf|v?sprintf|strn?cpy|strn?cat|strtok|gets)\(' \
+	"banned function: use common/text.h or common/buffer.h"
+forbid '^common/' '^#include "(?!common/)' "common/ includes nothing else of ours"
+forbid '^scoring/' '^#include "(?!(common|scoring)/)' "scoring/ includes only common/"
+forbid '^policies/' '^#include "(?!(common|scoring|policies)/)' \
+	"policies/ includes only scoring/ and common/"
+forbid '^kubeclient/' '^#include "(?!(common|kubeclient)/)' "kubeclient/ includes only common/"
+forbid '^scoring/' '^#include [<"](jansson|curl/|microhttpd|sys/socket|time\.h|common/(json|clock))' \
+	"scoring/ is pure: no sockets, JSON or clock"
+exit $status

@@ -1,0 +1,203 @@
+#!/usr/bin/env bash
+# Installs what the named jobs need on Debian or Ubuntu, and nothing that is there already.
+#
+# Libraries come from apt. Programs that apt lacks go to a cache outside the tree: from conda-forge
+# where micromamba or conda is on PATH, else from their makers' release, checksum verified.
+set -euo pipefail
+
+KUBERNETES_VERSION=1.34.3
+ETCD_VERSION=3.5.21
+HELM_VERSION=3.19.0
+RUFF_VERSION=0.16.9
+KUBERNETES_PROGRAMS=(kube-apiserver kube-scheduler kube-controller-manager kubectl)
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/slicefit
+mirror=${SLICEFIT_DOWNLOAD_MIRROR:-https:/}
+scratch=
+is_apt_updated=false
+trap '[ -z "$scratch" ] || rm -rf "$scratch"' EXIT
+
+say() {
+	echo "setup: $*"
+}
+
+die() {
+	say "$@" >&2
+	exit 2
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+apt_update() {
+	$is_apt_updated || as_root apt-get update -qq
+	is_apt_updated=true
+}
+
+apt_install() {
+	local package missing=()
+
+	if ! command -v apt-get >/dev/null; then
+		say "this is not Debian or Ubuntu; going on as if you had the equivalents of: $*"
+		return
+	fi
+	for package; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+			missing+=("$package")
+	done
+	[ ${#missing[@]} != 0 ] || return 0
+	say "installing with apt: ${missing[*]}"
+	apt_update
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+enter_scratch() {
+	[ -n "$scratch" ] || scratch=$(mktemp -d)
+	cd "$scratch"
+}
+
+go_architecture() {
+	uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'
+}
+
+# fetch ADDRESS SUMS_ADDRESS: the sums hold either one bare checksum, or "checksum name" lines.
+fetch() {
+	local name=${1##*/} expected
+
+	say "downloading $mirror/$1"
+	curl -fsSL --retry 2 -o "$name" "$mirror/$1" || die "cannot download $mirror/$1"
+	expected=$(curl -fsSL --retry 2 "$mirror/$2" |
+		awk -v name="$name" 'NF == 1 || $2 == name || $2 == "*" name { print $1 }') ||
+		die "cannot download $mirror/$2"
+	[ "$(sha256sum <"$name")" = "$expected  -" ] || die "$name does not match its published checksum"
+}
+
+# Each download_ function leaves its programs in the current folder.
+download_kubernetes() {
+	local program etcd releases=github.com/etcd-io/etcd/releases/download/v$ETCD_VERSION
+
+	for program in "${KUBERNETES_PROGRAMS[@]}"; do
+		program=dl.k8s.io/release/v$KUBERNETES_VERSION/bin/linux/$(go_architecture)/$program
+		fetch "$program" "$program.sha256"
+	done
+	etcd=etcd-v$ETCD_VERSION-linux-$(go_architecture).tar.gz
+	fetch "$releases/$etcd" "$releases/SHA256SUMS"
+	tar -xzf "$etcd" --strip-components 1
+}
+
+download_helm() {
+	local archive
+
+	archive=helm-v$HELM_VERSION-linux-$(go_architecture).tar.gz
+	fetch "get.helm.sh/$archive" "get.helm.sh/$archive.sha256sum"
+	tar -xzf "$archive" --strip-components 1
+}
+
+download_ruff() {
+	local archive releases=github.com/astral-sh/ruff/releases/download/$RUFF_VERSION
+
+	archive=ruff-$(uname -m)-unknown-linux-gnu.tar.gz
+	fetch "$releases/$archive" "$releases/$archive.sha256"
+	tar -xzf "$archive" --strip-components 1
+}
+
+has_programs() {
+	local folder=$1 program
+
+	for program in "${@:2}"; do
+		[ -x "$folder/$program" ] || return 1
+	done
+}
+
+# provide NAME VERSION "CONDA PACKAGES" PROGRAM...: links the programs into the cache's bin/.
+provide() {
+	local name=$1 prefix=$cache/$1-${2%.*} programs=("${@:4}") packages conda program
+
+	read -ra packages <<<"$3"
+	if has_programs "$prefix/bin" "${programs[@]}"; then
+		:
+	elif conda=$(command -v micromamba || command -v conda); then
+		say "installing from conda-forge into $prefix: ${packages[*]}"
+		rm -rf "$prefix"
+		"$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "${packages[@]}"
+	else
+		say "installing the official release of $name into $prefix"
+		apt_install curl ca-certificates
+		enter_scratch
+		"download_$name"
+		install -D -t "$prefix/bin" "${programs[@]}"
+	fi
+	mkdir -p "$cache/bin"
+	for program in "${programs[@]}"; do
+		ln -sf "$prefix/bin/$program" "$cache/bin/"
+	done
+}
+
+setup_build() {
+	apt_install gcc libc6-dev make pkg-config libmicrohttpd-dev libgnutls28-dev libjansson-dev \
+		libcurl4-openssl-dev libyaml-dev uthash-dev
+}
+
+setup_kubernetes() {
+	local programs=(etcd "${KUBERNETES_PROGRAMS[@]}") minor=${KUBERNETES_VERSION%.*}
+
+	if [ -n "${SLICEFIT_KUBERNETES_BIN:-}" ]; then
+		has_programs "$SLICEFIT_KUBERNETES_BIN" "${programs[@]}" ||
+			die "SLICEFIT_KUBERNETES_BIN ($SLICEFIT_KUBERNETES_BIN) must hold: ${programs[*]}"
+		return
+	fi
+	provide kubernetes $KUBERNETES_VERSION "kubernetes-server=$minor kubernetes-client=$minor etcd" \
+		"${programs[@]}"
+}
+
+setup_cluster() {
+	setup_build
+	apt_install python3 python3-yaml openssl util-linux
+	setup_kubernetes
+}
+
+setup_helm() {
+	provide helm $HELM_VERSION "kubernetes-helm=${HELM_VERSION%%.*}" helm
+}
+
+# Unpacked rather than installed, since installing Prometheus starts it as a service.
+setup_promtool() {
+	local package=prometheus
+
+	if command -v promtool >/dev/null || [ -x "$cache/bin/promtool" ]; then return; fi
+	apt_update
+	if [ -n "$(apt-cache search --names-only '^promtool$')" ]; then package=promtool; fi
+	say "unpacking promtool from apt's $package package into $cache/bin"
+	enter_scratch
+	apt-get download -qq -o APT::Sandbox::User="$(id -un)" $package
+	dpkg-deb -x "$package"_*.deb unpacked
+	install -D -t "$cache/bin" unpacked/usr/bin/promtool
+}
+
+setup_test() {
+	setup_cluster
+	apt_install libcmocka-dev python3-pytest python3-pytest-xdist git curl
+	command -v chromium >/dev/null || apt_install chromium
+	setup_helm
+	setup_promtool
+}
+
+setup_fuzz() {
+	setup_build
+	apt_install clang libclang-rt-dev
+}
+
+setup_lint() {
+	setup_build
+	apt_install libcmocka-dev clang-format clang-tidy shellcheck mypy python3-typeshed
+	provide ruff $RUFF_VERSION "ruff=${RUFF_VERSION%.*}" ruff
+}
+
+usage="usage: $0 JOB..., of: $(compgen -A function setup_ | sed 's/^setup_//' | xargs)"
+[ $# != 0 ] || die "$usage"
+for job; do
+	declare -F "setup_$job" >/dev/null || die "$usage"
+	"setup_$job"
+done

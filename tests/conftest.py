@@ -21,4 +21,6 @@ def cluster(plane, tmp_path):
         yield cluster
         # pytest shows this only for a test that failed.
         for process in cluster.processes:
-            print(f"--- {process.log_path}", *process.log().splitlines()[-LOG_TAIL_LINES:], sep="\n")
+            print(
+                f"--- {process.log_path}", *process.log().splitlines()[-LOG_TAIL_LINES:], sep="\n"
+            )

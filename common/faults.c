@@ -44,6 +44,11 @@ int faults_add(struct faults *faults, size_t line, const char *format, ...)
 	return -1;
 }
 
+size_t faults_total(const struct faults *faults)
+{
+	return faults->count + faults->omitted;
+}
+
 static void write_fault(const char *path, const struct fault *fault, struct buffer *out)
 {
 	if (fault->line > 0)
@@ -70,7 +75,7 @@ int faults_to_error(const struct faults *faults, struct error *err)
 	if (faults->count > 0)
 		write_fault(faults->path, &faults->items[0], &first);
 	if (faults->count > 1)
-		buffer_printf(&first, " (and %zu more)", faults->count - 1 + faults->omitted);
+		buffer_printf(&first, " (and %zu more)", faults_total(faults) - 1);
 	error_set(err, "%s", buffer_text(&first));
 	buffer_free(&first);
 	return -1;
@@ -81,4 +86,11 @@ void faults_free(struct faults *faults)
 	while (faults->count > 0)
 		free(faults->items[--faults->count].text);
 	faults->omitted = 0;
+}
+
+const char *fault_excerpt(char excerpt[static 72], const char *text)
+{
+	if (!text_copy(excerpt, 72 - strlen("..."), text))
+		memcpy(strchr(excerpt, '\0'), "...", sizeof("..."));
+	return excerpt;
 }

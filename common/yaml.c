@@ -248,7 +248,7 @@ static int read_map(struct reader *reader, size_t depth, struct yaml *map)
 		if (earlier != NULL)
 			faults_add(reader->faults, entry.line,
 				   "\"%s\" is already given on line %zu; keep one of them",
-				   entry.key, earlier->line);
+				   EXCERPT(entry.key), earlier->line);
 	}
 	if (rc == 0 && merged.key != NULL)
 		rc = merge(reader, &draft, &merged);
@@ -338,7 +338,7 @@ int yaml_parse(struct yaml_file *file, const char *bytes, size_t length, unsigne
 	struct reader reader = {
 		.bytes = length > 0 ? bytes : "", .options = options, .file = file, .faults = faults
 	};
-	size_t faults_before = faults->count + faults->omitted;
+	size_t faults_before = faults_total(faults);
 	int rc;
 
 	*file = (struct yaml_file){ .root = &nothing };
@@ -349,7 +349,7 @@ int yaml_parse(struct yaml_file *file, const char *bytes, size_t length, unsigne
 		out_of_memory();
 	yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.bytes, length);
 	rc = read_documents(&reader);
-	if (!(options & YAML_GO_ON) && faults->count + faults->omitted > faults_before)
+	if (!(options & YAML_GO_ON) && faults_total(faults) > faults_before)
 		rc = -1;
 	if (rc == 0 && file->document_count > 0)
 		file->root = file->documents;

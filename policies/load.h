@@ -3,6 +3,8 @@
 #define POLICIES_LOAD_H
 
 #include "common/buffer.h"
+#include "common/faults.h"
+#include "policies/fields.h"
 #include "scoring/policy.h"
 
 #define POLICY_BYTES_MAX ((size_t)1 << 20)
@@ -15,5 +17,10 @@ struct policy *policy_load(const char *path, struct buffer *faults);
 /* As policy_load(), for a file that has been read. */
 struct policy *policy_parse(const char *path, const char *bytes, size_t length,
 			    struct buffer *faults);
+/* As policy_parse(), for callers that lay out the faults themselves. */
+struct policy *policy_read(const char *bytes, size_t length, struct faults *faults);
+
+/* Every key of a policy file. */
+extern const struct field policy_fields[];
 
 #endif

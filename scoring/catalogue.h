@@ -7,12 +7,24 @@
 
 #include "scoring/vocabulary.h"
 
+#define SLICES_MAX 8
+#define PROFILES_MAX 16
+
+/* Which of a card's figures were taken from a sibling, and not seen or documented. */
+enum inferred {
+	INFERRED_MEMORY = 1 << 0,
+	INFERRED_PROFILES = 1 << 1,
+	INFERRED_PLACEMENTS = 1 << 2,
+};
+
 struct mig_profile {
 	char name[PROFILE_SIZE]; /* as nvidia-smi spells it: 1g.10gb+me */
 	uint32_t compute_slices;
 	uint32_t memory_slices;
 	int64_t usable_mib;
 	unsigned engines; /* those it is known to have */
+	unsigned starts;  /* a bit for each memory slice at which it may begin */
+	bool inferred;
 };
 
 struct gpu_model {
@@ -24,6 +36,7 @@ struct gpu_model {
 	uint32_t memory_slices;
 	struct mig_profile *profiles;
 	size_t profile_count;
+	unsigned inferred;
 };
 
 struct catalogue {
@@ -39,5 +52,10 @@ const struct gpu_model *catalogue_find(const struct catalogue *catalogue, const 
 				       const char *profile);
 /* Takes a resource's spelling too (1g.10gb.me), and a name one GB short. NULL if unknown. */
 const struct mig_profile *gpu_model_profile(const struct gpu_model *model, const char *name);
+/* The product name that takes the fewest edits to reach. */
+const char *catalogue_nearest(const struct catalogue *catalogue, const char *product);
+
+void gpu_model_free(struct gpu_model *model);
+void catalogue_free(struct catalogue *catalogue);
 
 #endif

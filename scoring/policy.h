@@ -77,7 +77,7 @@ struct policy {
 	struct pool *pools;
 	size_t pool_count;
 	struct pool other_nodes; /* named "default"; it has the file's top-level settings */
-	struct namespace_rule *namespaces;
+	struct namespace_rule *namespaces; /* sorted by name */
 	size_t namespace_count;
 	struct namespace_rule other_namespaces; /* "*" */
 	struct catalogue catalogue;

@@ -1,0 +1,17 @@
+/* The `gpus` list, which adds cards to a catalogue or corrects them. */
+#ifndef POLICIES_GPUS_H
+#define POLICIES_GPUS_H
+
+#include "policies/fields.h"
+#include "scoring/catalogue.h"
+
+extern const struct field gpu_fields[];
+
+/* Its target is a struct catalogue. */
+field_reader gpus_read;
+/* The card that a scalar names. If it is unknown, notes a fault and gives NULL. */
+const struct gpu_model *gpus_find(const struct reading *reading, const struct catalogue *catalogue);
+/* policies/catalogue.yaml, as it was at build time. */
+extern const char gpus_built_in[];
+
+#endif

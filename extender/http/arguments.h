@@ -16,12 +16,20 @@ struct node_name {
 	bool is_plain; /* it can go between quotes in JSON as it is */
 };
 
+/* A whole Node as it was sent: valid JSON within the body, to be echoed as it is. */
+struct node_text {
+	const char *bytes;
+	size_t length;
+};
+
 struct arguments {
-	json_t *document;
-	json_t *pod;   /* an object within the document */
-	json_t *nodes; /* the array of whole Nodes within it, or NULL if only names were sent */
+	json_t *document; /* owns whatever was parsed and kept */
+	json_t *pod;      /* an object within the document */
+	json_t *nodes;    /* the array of whole Nodes within it, or NULL if only names were sent */
 	struct node_name *names; /* in both cases, in the order sent */
 	size_t name_count;
+	bool has_whole_nodes;
+	struct node_text *node_texts; /* if so, one for each name */
 };
 
 /* The body must outlive the arguments. On failure there is nothing to free. */

@@ -5,8 +5,10 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <string.h>
 
 #include "common/random.h"
+#include "extender/http/arguments.h"
 #include "extender/http/scanner.h"
 #include "tests/unit/arguments_reference.h"
 

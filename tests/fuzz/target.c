@@ -1,0 +1,33 @@
+#include "tests/fuzz/target.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "common/json.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+	char *text = memcpy(xcalloc(length + 1, 1), bytes, length);
+
+	json_setup();
+	fuzz(text, length);
+	free(text);
+	return 0;
+}
+
+void fuzz_fail(const char *file, int line, const char *invariant)
+{
+	fprintf(stderr, "%s:%d: broken invariant: %s\n", file, line, invariant);
+	abort();
+}
+
+bool is_utf8(const char *text)
+{
+	json_t *string = json_string(text);
+	bool is_valid = string != NULL;
+
+	json_decref(string);
+	return is_valid;
+}

@@ -1,0 +1,18 @@
+/* What the fuzz targets share. Each fuzz_NAME.c defines fuzz(), and has seeds in seeds/NAME. */
+#ifndef TESTS_FUZZ_TARGET_H
+#define TESTS_FUZZ_TARGET_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "common/error.h"
+
+#define REQUIRE(invariant) ((invariant) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #invariant))
+
+/* A NUL follows the text, which is the target's to change. */
+void fuzz(char *text, size_t length);
+
+_Noreturn void fuzz_fail(const char *file, int line, const char *invariant);
+bool is_utf8(const char *text);
+
+#endif

@@ -8,15 +8,18 @@ LINT_PYTHON := $(filter %.py,$(FILES))
 LINT_TYPED_PYTHON := $(filter-out tests/%,$(LINT_PYTHON))
 LINT_SHELL := $(filter %.sh %.bash .ci/run,$(FILES))
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(FILES)))
+LINT_TARGETS := lint-layout lint-rules lint-python lint-shell $(TIDY_TARGETS)
 
-.PHONY: lint lint-c lint-python lint-shell format $(TIDY_TARGETS)
+.PHONY: lint format $(LINT_TARGETS)
 lint:
 	@scripts/setup.sh lint
-	@$(PARALLEL_MAKE) --keep-going --output-sync lint-c lint-python lint-shell $(TIDY_TARGETS)
+	@$(PARALLEL_MAKE) --keep-going --output-sync $(LINT_TARGETS)
 	@echo "lint: $(words $(FILES)) files are clean"
 
-lint-c:
+lint-layout:
 	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
+
+lint-rules:
 	@$(if $(LINT_C),scripts/check-c.sh $(LINT_C))
 
 $(TIDY_TARGETS): tidy/%:

@@ -43,6 +43,11 @@ def fraction_pod(name, wants=None, **options):
     return pod(name, wants, runtimeClassName="nvidia", **options)
 
 
+def on_node(node_name):
+    """Keywords that keep a pod to one node, and still send it through the scheduler."""
+    return {"nodeSelector": {"kubernetes.io/hostname": node_name}}
+
+
 def name_of(manifest):
     return manifest["metadata"]["name"]
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import uuid
 from dataclasses import dataclass
 
 import yaml
@@ -95,6 +96,17 @@ class Server(Process):
         assert not reply.get("FailedNodes"), "FailedNodes makes the scheduler loop"
         refused = reply.get("FailedAndUnresolvableNodes") or {}
         return Filtered(reply.get("NodeNames") or [], refused, reply.get("Error") or "")
+
+    def objection(self, manifest, node_name):
+        """Why a pod that need not exist would be refused there, or None. It leaves no hold."""
+        pod = manifest | {"metadata": manifest["metadata"] | {"uid": str(uuid.uuid4())}}
+        answer = self.filter(pod, [node_name])
+        self.filter(pod, [])
+        assert not answer.error and answer.passed + list(answer.refused) == [node_name], answer
+        return answer.refused.get(node_name)
+
+    def accepts(self, manifest, node_name):
+        return self.objection(manifest, node_name) is None
 
     def prioritize(self, pod, node_names):
         """Every node's score, by name."""

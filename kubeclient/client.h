@@ -14,6 +14,7 @@ enum kube_outcome {
 	KUBE_UNCLEAR, /* it may have had its effect, or may yet */
 };
 
+/* After retries, the status is the last attempt's: a write can be KUBE_UNCLEAR with a 409. */
 struct kube_reply {
 	enum kube_outcome outcome;
 	long status;        /* 0 if there was no answer */
@@ -23,7 +24,8 @@ struct kube_reply {
 
 /*
  * Finds credentials as kubectl does: the named file, else $KUBECONFIG, else ~/.kube/config, else
- * the pod's service account. Contacts nobody. Call it before starting threads.
+ * the pod's service account. Contacts nobody. Call it before starting threads. From then on,
+ * SIGPIPE is ignored.
  */
 int kube_open(const char *kubeconfig_path, struct kube **out, struct error *err);
 /* The current context's namespace, or the service account's, or "default". */

@@ -19,7 +19,10 @@ struct kube_watch_handlers {
 	kube_visitor *remove;
 };
 
-/* Strings and handlers must outlive the watch. A quiet one is renewed every renew_s seconds. */
+/*
+ * Strings and handlers must outlive the watch. A quiet one is renewed every renew_s seconds, so a
+ * healthy age reaches a little over that. One that falls silent is replaced within twice that.
+ */
 struct kube_watch *kube_watch_start(struct kube *kube, const struct kube_collection *collection,
 				    const struct kube_watch_handlers *handlers, void *context,
 				    int renew_s);

@@ -1,0 +1,27 @@
+/* What watches need of lists, beyond list.h. This header is kubeclient's own. */
+#ifndef KUBECLIENT_PAGES_H
+#define KUBECLIENT_PAGES_H
+
+#include "kubeclient/list.h"
+
+struct kube_version {
+	char text[64];
+};
+
+struct kube_listing {
+	const struct kube_collection *collection;
+	kube_visitor *visit;
+	void *context;
+	int interrupt_fd;
+	struct kube_version version; /* the result: where a watch takes over */
+};
+
+int kube_list_pages(struct kube *kube, struct kube_listing *listing, struct error *err);
+/* The version that the store has reached, at the cost of one object. */
+int kube_latest_version(struct kube *kube, const char *path, int interrupt_fd,
+			struct kube_version *version, struct error *err);
+
+/* Appends the path and the selectors, leaving the URL ready for one more `key=value`. */
+void kube_add_collection(struct buffer *url, const struct kube_collection *collection);
+
+#endif

@@ -10,6 +10,7 @@
 
 static const struct command *const commands[] = {
 	&scheduler_config_command,
+	&check_command,
 };
 
 static void print_help(FILE *out)

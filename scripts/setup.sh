@@ -195,7 +195,7 @@ setup_lint() {
 	provide ruff $RUFF_VERSION "ruff=${RUFF_VERSION%.*}" ruff
 }
 
-usage="usage: $0 JOB..., of: $(compgen -A function setup_ | sed 's/^setup_//' | xargs)"
+usage="usage: $0 JOB..., of: $(compgen -A function setup_ | sed 's/^setup_//' | paste -s -d ' ')"
 [ $# != 0 ] || die "$usage"
 for job; do
 	declare -F "setup_$job" >/dev/null || die "$usage"

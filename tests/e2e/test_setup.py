@@ -16,7 +16,7 @@ from harness.process import ROOT
 
 PROGRAMS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"]
 # All that the script may run: neither conda nor apt is among them.
-UTILITIES = "awk bash curl gzip install ln mkdir mktemp rm sed sha256sum tar uname xargs"
+UTILITIES = "awk bash curl gzip install ln mkdir mktemp paste rm sed sha256sum tar uname"
 
 
 def archive_of(program):

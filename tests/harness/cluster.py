@@ -35,6 +35,10 @@ class Cluster:
         self._stack.callback(process.close)
         return process.start(wait)
 
+    def keep(self, context):
+        """Enters a context that is left with the cluster."""
+        return self._stack.enter_context(context)
+
     def serve(self, *flags, kubeconfig=None, wait=True, **options):
         """Starts `slicefit serve`, which has then seen all that was created before."""
         kubeconfig = kubeconfig or self.plane.kubeconfig("slicefit", OWN_NAMESPACE)

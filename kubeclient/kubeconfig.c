@@ -63,24 +63,23 @@ static int find_entry(const struct kubeconfig *files, size_t count, const char *
 		      const struct entry *from, const struct yaml *reference, struct entry *entry,
 		      struct error *err)
 {
-	char *list_key = xasprintf("%ss", kind);
+	char list_key[sizeof("contexts")];
 
-	*entry = (struct entry){ 0 };
-	for (size_t i = 0; i < count && entry->path == NULL; i++) {
+	snprintf(list_key, sizeof(list_key), "%ss", kind);
+	for (size_t i = 0; i < count; i++) {
 		const struct yaml *list = YAML_AT(files[i].yaml.root, list_key);
 
-		for (size_t j = 0; j < yaml_length(list) && entry->path == NULL; j++) {
-			if (text_equal(YAML_TEXT(&list->items[j], "name"), reference->text))
+		for (size_t j = 0; j < yaml_length(list); j++) {
+			if (text_equal(YAML_TEXT(&list->items[j], "name"), reference->text)) {
 				*entry = (struct entry){ files[i].path,
 							 YAML_AT(&list->items[j], kind) };
+				return 0;
+			}
 		}
 	}
-	free(list_key);
-	if (entry->path != NULL)
-		return 0;
-	return FAULT(err, from, reference,
-		     "there is no %s named \"%s\"; see `kubectl config get-%ss`", kind,
-		     reference->text, kind);
+	FAULT(err, from, reference, "there is no %s named \"%s\"; see `kubectl config get-%s`",
+	      kind, reference->text, list_key);
+	return -1;
 }
 
 static int read_flag(const struct entry *entry, const struct yaml *value, bool *flag,

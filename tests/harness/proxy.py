@@ -304,14 +304,15 @@ def duplicate(call):
 class Gate:
     """A fault that holds requests. Opening it passes them on, even if their sender has gone."""
 
-    def __init__(self):
+    def __init__(self, then=Call.relay):
         self.held = []
+        self._then = then
         self._is_open = threading.Event()
 
     def __call__(self, call):
         self.held.append(call.record)
         self._is_open.wait()
-        call.relay()
+        self._then(call)
 
     def open(self):
         self._is_open.set()

@@ -131,15 +131,37 @@ void fields_read_root(const struct field *fields, const struct yaml *root, void 
 	}
 }
 
-void fields_read(const struct reading *reading, const struct yaml *map, void *to)
+void fields_read(const struct reading *reading, void *to)
 {
-	if (field_expect(&(struct reading){ reading->field, map, to, reading->faults }, YAML_MAP))
-		fields_read_root(reading->field->fields, map, to, reading->faults);
+	if (field_expect(reading, YAML_MAP))
+		fields_read_root(reading->field->fields, reading->value, to, reading->faults);
+}
+
+void field_read_into(const struct reading *reading, field_reader *read, void *to)
+{
+	read(&(struct reading){ reading->field, reading->value, to, reading->faults });
 }
 
 void field_section(const struct reading *reading)
 {
-	fields_read(reading, reading->value, reading->to);
+	fields_read(reading, reading->to);
+}
+
+bool field_entries(const struct reading *reading, size_t max, field_reader *read)
+{
+	if (!field_expect(reading, YAML_LIST))
+		return false;
+	if (reading->value->count > max)
+		return field_refuse(reading, "more than %zu entries; merge those that are alike",
+				    max);
+	for (size_t i = 0; i < reading->value->count; i++) {
+		struct reading entry = field_item(reading, i);
+
+		/* A stray dash must not become, say, a pool that takes every node. */
+		if (entry.value->kind != YAML_NULL)
+			read(&entry);
+	}
+	return true;
 }
 
 static void each_part(const struct reading *reading, field_reader *read)
@@ -200,16 +222,17 @@ static void add_word(const struct reading *reading)
 {
 	int bit = -1; /* a bad word has its own fault, and must not count as no word too */
 
-	field_word(&(struct reading){ reading->field, reading->value, &bit, reading->faults });
+	field_read_into(reading, field_word, &bit);
 	*(unsigned *)reading->to |= (unsigned)bit;
 }
 
 void field_words(const struct reading *reading)
 {
 	unsigned set = 0;
+	struct reading words = *reading;
 
-	field_each(&(struct reading){ reading->field, reading->value, &set, reading->faults },
-		   add_word);
+	words.to = &set;
+	field_each(&words, add_word);
 	if (set == 0 && reading->value->count == 0)
 		field_refuse(reading, "the list is empty; name at least one, or leave the key out");
 	else

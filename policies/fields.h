@@ -41,7 +41,9 @@ int fields_check_kind(const struct yaml *root, const char *kind, struct faults *
 void fields_read_root(const struct field *fields, const struct yaml *root, void *to,
 		      struct faults *faults);
 /* Reads one map in a list, or under a name, by the field's own table. */
-void fields_read(const struct reading *reading, const struct yaml *map, void *to);
+void fields_read(const struct reading *reading, void *to);
+/* Hands the value to another reader, with another target. */
+void field_read_into(const struct reading *reading, field_reader *read, void *to);
 
 /* Notes a fault as "key: problem". Returns false. */
 PRINTF_LIKE(2) bool field_refuse(const struct reading *reading, const char *format, ...);
@@ -49,6 +51,8 @@ PRINTF_LIKE(2) bool field_refuse(const struct reading *reading, const char *form
 struct reading field_item(const struct reading *reading, size_t index);
 /* Whether the value is of that kind. Nothing at all counts as an empty list or map. */
 bool field_expect(const struct reading *reading, enum yaml_kind kind);
+/* Calls read for each entry of a list, but for empty ones. False if it is no list, or too long. */
+bool field_entries(const struct reading *reading, size_t max, field_reader *read);
 /* Calls read for each scalar of a list, or each part of comma-separated text. */
 void field_each(const struct reading *reading, field_reader *read);
 

@@ -83,7 +83,7 @@ static void add_start(const struct reading *reading)
 {
 	uint32_t start = 0;
 
-	field_count(&(struct reading){ reading->field, reading->value, &start, reading->faults });
+	field_read_into(reading, field_count, &start);
 	*(unsigned *)reading->to |= 1U << start;
 }
 
@@ -113,8 +113,7 @@ static const struct field profile_fields[] = {
 	{ 0 },
 };
 
-/* 3g.40gb, or 1g.10gb+me. The first figure is its compute slices. */
-static bool parse_profile_name(const char *typed, struct mig_profile *profile)
+bool gpus_parse_profile(const char *typed, struct mig_profile *profile)
 {
 	const char *name = profile->name;
 	const char *rest;
@@ -128,7 +127,7 @@ static bool parse_profile_name(const char *typed, struct mig_profile *profile)
 	size_t digits = strspn(rest, "0123456789");
 
 	rest = text_after(rest + digits, "gb");
-	return digits > 0 && digits < 6 && rest != NULL && strchr("+-", *rest) != NULL &&
+	return digits > 0 && digits < 6 && rest != NULL && strchr("+-.", *rest) != NULL &&
 	       rest[strspn(rest, ALPHANUMERICS "+-.")] == '\0';
 }
 
@@ -140,7 +139,7 @@ static struct mig_profile *profile_for(const struct reading *entry, struct gpu_m
 
 	if (name == NULL)
 		return NULL;
-	if (!parse_profile_name(name->text, &named)) {
+	if (!gpus_parse_profile(name->text, &named) || strstr(named.name, "gb.") != NULL) {
 		faults_add(entry->faults, name->line,
 			   "name: \"%s\" is not a MIG profile; write it like 3g.40gb or 1g.10gb+me",
 			   EXCERPT(name->text));
@@ -158,17 +157,16 @@ static struct mig_profile *profile_for(const struct reading *entry, struct gpu_m
 	return &model->profiles[model->profile_count - 1];
 }
 
+static void read_profile(const struct reading *entry)
+{
+	struct mig_profile *profile = profile_for(entry, entry->to);
+
+	fields_read(entry, profile != NULL ? profile : &(struct mig_profile){ 0 });
+}
+
 static void read_profiles(const struct reading *reading)
 {
-	if (!field_expect(reading, YAML_LIST))
-		return;
-	for (size_t i = 0; i < reading->value->count; i++) {
-		struct reading entry = field_item(reading, i);
-		struct mig_profile *profile = profile_for(&entry, reading->to);
-
-		fields_read(reading, entry.value,
-			    profile != NULL ? profile : &(struct mig_profile){ 0 });
-	}
+	field_entries(reading, PROFILES_MAX, read_profile);
 }
 
 #define MODEL(member) .offset = offsetof(struct gpu_model, member)
@@ -256,8 +254,9 @@ static struct gpu_model *model_for(const struct reading *entry, struct catalogue
 	return added;
 }
 
-static void read_model(const struct reading *entry, struct catalogue *catalogue)
+static void read_model(const struct reading *entry)
 {
+	struct catalogue *catalogue = entry->to;
 	struct reading like = { &gpu_fields[1], YAML_AT(entry->value, "like"), NULL,
 				entry->faults };
 	struct gpu_model *model = model_for(entry, catalogue);
@@ -269,7 +268,7 @@ static void read_model(const struct reading *entry, struct catalogue *catalogue)
 		model = &unnamed;
 	if (sibling != NULL)
 		copy_figures(model, sibling);
-	fields_read(entry, entry->value, model);
+	fields_read(entry, model);
 	/* After a fault, figures are missing that the user did give. */
 	if (faults_total(entry->faults) == faults_before && (like.value == NULL || sibling != NULL))
 		settle_model(entry, model);
@@ -278,15 +277,5 @@ static void read_model(const struct reading *entry, struct catalogue *catalogue)
 
 void gpus_read(const struct reading *reading)
 {
-	if (!field_expect(reading, YAML_LIST))
-		return;
-	if (reading->value->count > MODELS_MAX) {
-		field_refuse(reading, "more than %d cards; list only those you have", MODELS_MAX);
-		return;
-	}
-	for (size_t i = 0; i < reading->value->count; i++) {
-		struct reading entry = field_item(reading, i);
-
-		read_model(&entry, reading->to);
-	}
+	field_entries(reading, MODELS_MAX, read_model);
 }

@@ -35,7 +35,7 @@ static void read_rule(const struct reading *entry, struct policy *policy)
 		*rule = no_rule;
 		rule->name = xstrdup(name);
 	}
-	fields_read(entry, entry->value, rule);
+	fields_read(entry, rule);
 	rule->names_isolation = YAML_AT(entry->value, "isolation") != NULL;
 	rule->names_modes = YAML_AT(entry->value, "modes") != NULL;
 }

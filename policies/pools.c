@@ -5,6 +5,7 @@
 #include "common/text.h"
 
 #define POOLS_MAX 1000
+#define TOLERATIONS_MAX 64
 #define SELECTOR_LABELS_MAX 64
 #define DNS_LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -187,7 +188,7 @@ static void read_operator(const struct reading *reading)
 {
 	int exists = false;
 
-	field_word(&(struct reading){ reading->field, reading->value, &exists, reading->faults });
+	field_read_into(reading, field_word, &exists);
 	*(bool *)reading->to = exists;
 }
 
@@ -198,7 +199,7 @@ static void read_effect(const struct reading *reading)
 
 	if (reading->value->kind == YAML_SCALAR && *reading->value->text == '\0')
 		return;
-	field_word(&(struct reading){ reading->field, reading->value, &effect, reading->faults });
+	field_read_into(reading, field_word, &effect);
 	free(*name);
 	*name = xstrdup(word_name(effect_words, effect));
 }
@@ -225,23 +226,21 @@ static void check_toleration(const struct reading *entry, const struct toleratio
 				    "effect each on its own");
 }
 
+static void add_toleration(const struct reading *entry)
+{
+	struct pool *pool = entry->to;
+	struct toleration *toleration = ARRAY_PUSH(pool->tolerations, pool->toleration_count);
+	size_t faults_before = faults_total(entry->faults);
+
+	*toleration = (struct toleration){ xstrdup(""), xstrdup(""), xstrdup(""), false };
+	fields_read(entry, toleration);
+	if (faults_total(entry->faults) == faults_before)
+		check_toleration(entry, toleration);
+}
+
 static void read_tolerations(const struct reading *reading)
 {
-	struct pool *pool = reading->to;
-
-	if (!field_expect(reading, YAML_LIST))
-		return;
-	for (size_t i = 0; i < reading->value->count; i++) {
-		struct toleration *toleration =
-			ARRAY_PUSH(pool->tolerations, pool->toleration_count);
-		struct reading entry = field_item(reading, i);
-		size_t faults_before = faults_total(reading->faults);
-
-		*toleration = (struct toleration){ xstrdup(""), xstrdup(""), xstrdup(""), false };
-		fields_read(reading, entry.value, toleration);
-		if (faults_total(reading->faults) == faults_before)
-			check_toleration(&entry, toleration);
-	}
+	field_entries(reading, TOLERATIONS_MAX, add_toleration);
 }
 
 #define POOL(member) .offset = offsetof(struct pool, member)
@@ -272,28 +271,19 @@ static void check_name(const struct reading *entry, const struct policy *policy,
 	}
 }
 
+static void add_pool(const struct reading *entry)
+{
+	struct policy *policy = entry->to;
+	struct pool *pool = ARRAY_PUSH(policy->pools, policy->pool_count);
+
+	pool->name = xasprintf("pool-%zu", policy->pool_count);
+	pool->modes = MODES_ALL;
+	pool->settings = policy->other_nodes.settings;
+	fields_read(entry, pool);
+	check_name(entry, policy, pool);
+}
+
 void pools_read(const struct reading *reading)
 {
-	struct policy *policy = reading->to;
-
-	if (!field_expect(reading, YAML_LIST))
-		return;
-	if (reading->value->count > POOLS_MAX) {
-		field_refuse(reading, "more than %d; merge those that are alike", POOLS_MAX);
-		return;
-	}
-	for (size_t i = 0; i < reading->value->count; i++) {
-		struct reading entry = field_item(reading, i);
-		struct pool *pool;
-
-		/* A stray dash must not become a pool that takes every node. */
-		if (entry.value->kind == YAML_NULL)
-			continue;
-		pool = ARRAY_PUSH(policy->pools, policy->pool_count);
-		pool->name = xasprintf("pool-%zu", policy->pool_count);
-		pool->modes = MODES_ALL;
-		pool->settings = policy->other_nodes.settings;
-		fields_read(reading, entry.value, pool);
-		check_name(&entry, policy, pool);
-	}
+	field_entries(reading, POOLS_MAX, add_pool);
 }

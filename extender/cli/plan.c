@@ -1,0 +1,125 @@
+/* slicefit plan: from demand to MIG layouts, a number of GPUs and their cost. */
+#include "extender/cli/plan.h"
+
+#include <stdio.h>
+
+#include "common/file.h"
+#include "extender/cli/command.h"
+#include "policies/demand_file.h"
+#include "policies/load.h"
+
+#define GPUS_PER_NODE_MAX 64
+
+static const struct word format_words[] = {
+	{ "text", PLAN_TEXT },
+	{ "json", PLAN_JSON },
+	{ "mig-parted", PLAN_MIG_PARTED },
+	{ 0 },
+};
+
+void plan_write_json(json_t *report, struct buffer *out)
+{
+	char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+
+	buffer_printf(out, "%s\n", text);
+	free(text);
+	json_decref(report);
+}
+
+void plan_write_notes(json_t *notes, const char *prefix, struct buffer *out)
+{
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		buffer_printf(out, "%s%s\n", prefix, json_string_value(json_array_get(notes, i)));
+	json_decref(notes);
+}
+
+static enum exit_status report_plans(const struct plan_demand *demand, enum plan_format format,
+				     uint32_t gpus_per_node, struct buffer *out)
+{
+	struct plan *plans = xcalloc(demand->card_count, sizeof(*plans));
+
+	for (size_t i = 0; i < demand->card_count; i++)
+		plans[i] = plan_make(demand, demand->cards[i]);
+	struct plan_choice choice = { demand, plans, plan_best(plans, demand->card_count) };
+	enum exit_status status = choice.best != NULL ? EXIT_FINE : EXIT_NO;
+
+	if (format == PLAN_JSON)
+		plan_write_json(plan_to_json(&choice), out);
+	else if (status == EXIT_FINE && format == PLAN_TEXT)
+		plan_write_text(&choice, out);
+	else if (status == EXIT_FINE)
+		plan_write_parted(&choice, gpus_per_node, out);
+	for (size_t i = 0; i < demand->card_count; i++) {
+		if (status == EXIT_NO)
+			command_fail("no plan for %s: %s", plans[i].card.model->products[0],
+				     plans[i].why_not.text);
+		plan_free(&plans[i]);
+	}
+	free(plans);
+	return status;
+}
+
+static enum exit_status plan_file(const struct options *options, enum plan_format format,
+				  struct buffer *out)
+{
+	struct faults faults = { .path = option_text(options, "demand") };
+	enum exit_status status = EXIT_BAD_INPUT;
+	struct plan_demand demand = { 0 };
+	struct buffer complaints = { 0 };
+	struct buffer contents = { 0 };
+	struct policy *policy = policy_load(option_text(options, "policy"), &complaints);
+	int64_t gpus_per_node = 0;
+	struct error err;
+
+	if (policy == NULL)
+		goto done;
+	if (option_count(options, "gpus-per-node", 1, GPUS_PER_NODE_MAX, &gpus_per_node, &err) <
+		    0 ||
+	    file_read(faults.path, DEMAND_BYTES_MAX, &contents, &err) < 0)
+		command_fail("%s", err.text);
+	else if (demand_file_read(contents.bytes, contents.length, policy, &demand, &faults) < 0)
+		faults_write(&faults, &complaints);
+	else
+		status = report_plans(&demand, format, (uint32_t)gpus_per_node, out);
+done:
+	fputs(buffer_text(&complaints), stderr);
+	plan_demand_free(&demand);
+	policy_free(policy);
+	faults_free(&faults);
+	buffer_free(&contents);
+	buffer_free(&complaints);
+	return status;
+}
+
+static enum exit_status run(const struct options *options)
+{
+	struct buffer report = { 0 };
+	enum exit_status status;
+	int format = PLAN_TEXT;
+	struct error err;
+
+	if (option_word(options, "output", format_words, &format, &err) < 0)
+		return command_fail("%s", err.text);
+	if (option_text(options, "demand") == NULL)
+		return command_fail("plan needs --demand FILE");
+	status = plan_file(options, (enum plan_format)format, &report);
+	fputs(buffer_text(&report), stdout);
+	buffer_free(&report);
+	return status;
+}
+
+static const struct flag flags[] = {
+	{ "demand", "FILE", "the workloads to plan for, or - for standard input", .letter = 'f' },
+	{ "policy", "FILE", "a policy, for its gpus and maxFill", .fallback = NULL },
+	{ "output", "FORMAT", "text, json or mig-parted", "text", 'o' },
+	{ "gpus-per-node", "N", "for mig-parted: share a demand's layouts out to nodes of N GPUs",
+	  .fallback = NULL },
+	{ 0 },
+};
+
+const struct command plan_command = {
+	.name = "plan",
+	.summary = "turn demand into legal MIG layouts, a GPU count and a cost",
+	.flags = flags,
+	.run = run,
+};

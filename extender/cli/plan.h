@@ -1,0 +1,37 @@
+/* The reports of `slicefit plan`. */
+#ifndef EXTENDER_CLI_PLAN_H
+#define EXTENDER_CLI_PLAN_H
+
+#include <jansson.h>
+
+#include "common/buffer.h"
+#include "scoring/plan.h"
+
+enum plan_format {
+	PLAN_TEXT,
+	PLAN_JSON,
+	PLAN_MIG_PARTED,
+};
+
+/* A plan for each card that a demand file names. */
+struct plan_choice {
+	const struct plan_demand *demand;
+	const struct plan *plans;
+	const struct plan *best; /* NULL if none is possible */
+};
+
+/* What the reader should know about a possible plan, as a list of sentences. */
+json_t *plan_notes(const struct plan_demand *demand, const struct plan *plan);
+
+json_t *plan_to_json(const struct plan_choice *choice);
+/* These two need a best plan. With gpus_per_node 0, each layout gets a config for a whole node. */
+void plan_write_text(const struct plan_choice *choice, struct buffer *out);
+void plan_write_parted(const struct plan_choice *choice, uint32_t gpus_per_node,
+		       struct buffer *out);
+
+/* Appends the report, and frees it. */
+void plan_write_json(json_t *report, struct buffer *out);
+/* Appends each sentence as a line that starts with the prefix, and frees the list. */
+void plan_write_notes(json_t *notes, const char *prefix, struct buffer *out);
+
+#endif

@@ -111,6 +111,12 @@ static const char *compare_readings(const struct arguments *ours, const struct r
 	return NULL;
 }
 
+/* jansson nests deeper, and overlooks a raw NUL after a number, true, false or null. */
+static bool we_are_stricter(const char *body, size_t length, const struct error *err)
+{
+	return strstr(err->text, "too deeply") != NULL || memchr(body, '\0', length) != NULL;
+}
+
 const char *arguments_disagreement(const char *body, size_t length, bool *was_accepted)
 {
 	struct reference reference;
@@ -124,7 +130,7 @@ const char *arguments_disagreement(const char *body, size_t length, bool *was_ac
 		verdict = is_sound ? compare_readings(&ours, &reference) : "only we accept it";
 	else if (err.text[0] == '\0')
 		verdict = "the refusal has no message";
-	else if (is_sound && !reference.has_repeats && strstr(err.text, "too deeply") == NULL)
+	else if (is_sound && !reference.has_repeats && !we_are_stricter(body, length, &err))
 		verdict = "only jansson accepts it";
 	if (*was_accepted)
 		arguments_free(&ours);

@@ -163,6 +163,14 @@ static void faults_are_named(void **state)
 		assert_refused(cases[i][0], cases[i][1]);
 }
 
+static void a_raw_nul_is_refused_where_jansson_overlooks_it(void **state)
+{
+	static const char body[] = "{\"Pod\":{},\"Nodes\":null\0,\"NodeNames\":[]}";
+
+	(void)state;
+	assert_false(check_against_jansson(body, sizeof(body) - 1));
+}
+
 static void each_limit_is_exact(void **state)
 {
 	static const struct {
@@ -232,6 +240,7 @@ int main(void)
 		cmocka_unit_test(every_byte_at_every_place_reads_as_jansson_reads_it),
 		cmocka_unit_test(random_edits_read_as_jansson_reads_them),
 		cmocka_unit_test(faults_are_named),
+		cmocka_unit_test(a_raw_nul_is_refused_where_jansson_overlooks_it),
 		cmocka_unit_test(each_limit_is_exact),
 		cmocka_unit_test(other_bodies_have_the_same_limits),
 	};

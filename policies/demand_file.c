@@ -7,8 +7,9 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "policies/gpus.h"
+#include "scoring/profile.h"
 
-#define CARDS_MAX 64
+#define CHOICES_MAX 64  /* of cards, or of a workload's profiles */
 #define WINDOWS_MAX 168 /* the hours of a week */
 #define WORKLOADS_MAX 20000
 /* 126 / (18 x 70%) is 10 instances, although in floating point it is a hair more. */
@@ -85,8 +86,8 @@ static void add_card(const struct reading *entry)
 	struct draft *file = entry->to;
 	struct card_draft draft = { file, { .hourly_cost = file->hourly_cost } };
 
-	if (file->demand->card_count == CARDS_MAX) {
-		field_refuse(entry, "more than %d cards; compare fewer", CARDS_MAX);
+	if (file->demand->card_count == CHOICES_MAX) {
+		field_refuse(entry, "more than %d cards; compare fewer", CHOICES_MAX);
 		return;
 	}
 	if (entry->value->kind == YAML_MAP)
@@ -201,17 +202,16 @@ static void add_profile(const struct reading *reading)
 {
 	struct gates *gates = reading->to;
 	const char *typed = reading->value->text;
-	const char *bare = text_after(typed, RESOURCE_MIG_PREFIX);
-	struct mig_profile profile = { 0 };
+	struct profile_name profile;
 
-	if (!gpus_parse_profile(bare != NULL ? bare : typed, &profile))
+	if (!profile_name_parse(typed, &profile))
 		field_refuse(reading, "\"%s\" is not a MIG profile; write it like 3g.40gb",
 			     EXCERPT(typed));
-	else if (gates->profile_count == CARDS_MAX)
-		field_refuse(reading, "more than %d are named; name fewer", CARDS_MAX);
+	else if (gates->profile_count == CHOICES_MAX)
+		field_refuse(reading, "more than %d are named; name fewer", CHOICES_MAX);
 	else
 		text_copy(*ARRAY_PUSH(gates->profiles, gates->profile_count), PROFILE_SIZE,
-			  profile.name);
+			  profile.text);
 }
 
 static void read_profiles(const struct reading *reading)

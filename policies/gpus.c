@@ -1,8 +1,10 @@
 #include "policies/gpus.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "common/text.h"
+#include "scoring/profile.h"
 
 #define MODELS_MAX 500
 #define PRODUCTS_MAX 32
@@ -113,22 +115,17 @@ static const struct field profile_fields[] = {
 	{ 0 },
 };
 
-bool gpus_parse_profile(const char *typed, struct mig_profile *profile)
+/* Only nvidia-smi's spelling will do, since MIG Manager takes no other. */
+static bool parse_profile_name(const char *typed, struct mig_profile *profile)
 {
-	const char *name = profile->name;
-	const char *rest;
+	struct profile_name name;
 
-	if (!TEXT_SET(profile->name, typed))
+	if (!profile_name_parse(typed, &name) || name.shares_memory ||
+	    !TEXT_SET(profile->name, typed))
 		return false;
 	text_lower(text_drop_spaces(profile->name));
-	if (*name < '1' || *name > '0' + SLICES_MAX || (rest = text_after(name + 1, "g.")) == NULL)
-		return false;
-	profile->compute_slices = (uint32_t)(*name - '0');
-	size_t digits = strspn(rest, "0123456789");
-
-	rest = text_after(rest + digits, "gb");
-	return digits > 0 && digits < 6 && rest != NULL && strchr("+-.", *rest) != NULL &&
-	       rest[strspn(rest, ALPHANUMERICS "+-.")] == '\0';
+	profile->compute_slices = name.compute_slices;
+	return isdigit((unsigned char)profile->name[0]) && strstr(profile->name, "gb.") == NULL;
 }
 
 /* The profile that an entry corrects or adds; NULL after a fault. */
@@ -139,7 +136,7 @@ static struct mig_profile *profile_for(const struct reading *entry, struct gpu_m
 
 	if (name == NULL)
 		return NULL;
-	if (!gpus_parse_profile(name->text, &named) || strstr(named.name, "gb.") != NULL) {
+	if (!parse_profile_name(name->text, &named)) {
 		faults_add(entry->faults, name->line,
 			   "name: \"%s\" is not a MIG profile; write it like 3g.40gb or 1g.10gb+me",
 			   EXCERPT(name->text));

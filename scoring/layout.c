@@ -31,6 +31,13 @@ bool layout_equal(const struct layout *a, const struct layout *b)
 	return memcmp(a->counts, b->counts, sizeof(a->counts)) == 0;
 }
 
+struct layout layout_plus(struct layout sum, const struct layout *more, uint32_t times)
+{
+	for (size_t p = 0; p < PROFILES_MAX; p++)
+		sum.counts[p] += more->counts[p] * times;
+	return sum;
+}
+
 struct layout layout_common(const struct layout *a, const struct layout *b)
 {
 	struct layout common;
@@ -104,6 +111,14 @@ bool layout_is_legal(const struct gpu_model *model, const struct layout *layout)
 		}
 	}
 	return true;
+}
+
+void layout_fill(const struct gpu_model *model, struct layout *layout, size_t profile)
+{
+	do
+		layout->counts[profile]++;
+	while (layout_is_legal(model, layout));
+	layout->counts[profile]--;
 }
 
 struct walk {

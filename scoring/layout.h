@@ -34,10 +34,14 @@ bool layout_is_legal(const struct gpu_model *model, const struct layout *layout)
  */
 struct layout *layouts_fullest(const struct gpu_model *model, const struct layout *least,
 			       const struct layout *most, size_t *count);
+/* Adds as many instances of one profile as still fit. */
+void layout_fill(const struct gpu_model *model, struct layout *layout, size_t profile);
 struct leftover layout_leftover(const struct gpu_model *model, const struct layout *layout);
 
 uint64_t layout_instances(const struct layout *layout);
 bool layout_equal(const struct layout *a, const struct layout *b);
+/* The first, and that many times the second. */
+struct layout layout_plus(struct layout sum, const struct layout *more, uint32_t times);
 /* The lesser count of each profile. */
 struct layout layout_common(const struct layout *a, const struct layout *b);
 

@@ -117,16 +117,15 @@ static int compare_cuts(const void *left, const void *right)
 	return 0;
 }
 
-static void add_cut(struct cover *cover, const struct cut *cut)
+void cuts_add(struct cut **cuts, size_t *count, struct cut cut)
 {
-	cover->cards += cut->cards;
-	for (size_t i = 0; i < cover->cut_count; i++) {
-		if (layout_equal(&cover->cuts[i].layout, &cut->layout)) {
-			cover->cuts[i].cards += cut->cards;
+	for (size_t i = 0; i < *count; i++) {
+		if (layout_equal(&(*cuts)[i].layout, &cut.layout)) {
+			(*cuts)[i].cards += cut.cards;
 			return;
 		}
 	}
-	*ARRAY_PUSH(cover->cuts, cover->cut_count) = *cut;
+	*ARRAY_PUSH(*cuts, *count) = cut;
 }
 
 bool cover_find(const struct gpu_model *model, const struct layout *wanted, struct cover *cover)
@@ -146,8 +145,10 @@ bool cover_find(const struct gpu_model *model, const struct layout *wanted, stru
 			cover->least_cards = cards + 1;
 		search.steps = 0;
 	}
-	for (size_t i = 0; i < search.path_length; i++)
-		add_cut(cover, &search.path[i]);
+	for (size_t i = 0; i < search.path_length; i++) {
+		cuts_add(&cover->cuts, &cover->cut_count, search.path[i]);
+		cover->cards += search.path[i].cards;
+	}
 	if (cover->cut_count > 1)
 		qsort(cover->cuts, cover->cut_count, sizeof(*cover->cuts), compare_cuts);
 	free(search.path);

@@ -21,6 +21,9 @@ struct cover {
 	uint32_t least_cards;
 };
 
+/* Adds to the entry with the same layout, or else to the end of the array. */
+void cuts_add(struct cut **cuts, size_t *count, struct cut cut);
+
 /* False if the model can be cut in too many ways to look through. Free the cover either way. */
 bool cover_find(const struct gpu_model *model, const struct layout *wanted, struct cover *cover);
 void cover_free(struct cover *cover);

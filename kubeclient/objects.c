@@ -93,8 +93,8 @@ struct kube_reply kube_create_pod(struct kube *kube, const char *namespace, cons
 struct kube_reply kube_delete_pod(struct kube *kube, const struct kube_pod *pod)
 {
 	return call(kube, "DELETE", place_of_pod(pod, NULL),
-		    json_pack("{ss ss so}", "apiVersion", "v1", "kind", "DeleteOptions",
-			      "preconditions", preconditions_of(pod)));
+		    json_pack("{ss ss si so}", "apiVersion", "v1", "kind", "DeleteOptions",
+			      "gracePeriodSeconds", 1, "preconditions", preconditions_of(pod)));
 }
 
 struct kube_reply kube_annotate_pod(struct kube *kube, const struct kube_pod *pod, const char *key,

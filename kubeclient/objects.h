@@ -25,6 +25,7 @@ struct kube_event {
 
 struct kube_reply kube_get_pod(struct kube *kube, const struct kube_pod *pod);
 struct kube_reply kube_create_pod(struct kube *kube, const char *namespace, const json_t *pod);
+/* The pod gets one second to stop, whatever its own grace period. */
 struct kube_reply kube_delete_pod(struct kube *kube, const struct kube_pod *pod);
 struct kube_reply kube_annotate_pod(struct kube *kube, const struct kube_pod *pod, const char *key,
 				    const char *value);

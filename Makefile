@@ -31,7 +31,8 @@ LIBRARY := $(BUILD)/libslicefit.a
 all: $(BUILD)/slicefit
 
 $(BUILD)/slicefit: $(MAIN) $(LIBRARY)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "  LD $@"
+	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	@rm -f $@

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 int file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *err)
 {
@@ -26,4 +27,11 @@ int file_read(const char *path, size_t max_bytes, struct buffer *out, struct err
 	if (file != stdin)
 		fclose(file);
 	return rc;
+}
+
+bool file_is_regular(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }

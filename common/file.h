@@ -1,6 +1,8 @@
 #ifndef COMMON_FILE_H
 #define COMMON_FILE_H
 
+#include <stdbool.h>
+
 #include "common/buffer.h"
 #include "common/error.h"
 
@@ -9,5 +11,6 @@
 
 /* Appends a whole file, or standard input for "-", to out. Refuses one above max_bytes. */
 int file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *err);
+bool file_is_regular(const char *path);
 
 #endif

@@ -46,6 +46,18 @@ json_t *json_follow(const json_t *value, const char *const *keys)
 	return found;
 }
 
+json_t *json_get_any_case(json_t *object, const char *key)
+{
+	const char *own_key;
+	json_t *value;
+
+	json_object_foreach(object, own_key, value) {
+		if (strcasecmp(own_key, key) == 0)
+			return value;
+	}
+	return NULL;
+}
+
 const char *json_text(const json_t *value)
 {
 	const char *text = json_string_value(value);

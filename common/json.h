@@ -20,6 +20,8 @@ json_t *json_parse(const char *bytes, size_t length, struct error *err);
 void json_append(struct buffer *out, const json_t *value);
 
 json_t *json_follow(const json_t *value, const char *const *keys);
+/* A member by its key in any letter case, as Go reads the envelopes of extender calls. */
+json_t *json_get_any_case(json_t *object, const char *key);
 /* "" for anything but a string without NULs. */
 const char *json_text(const json_t *value);
 

@@ -33,6 +33,8 @@ static int read_card(char *item, struct listed_card *cards, size_t index, struct
 	}
 	if (item != NULL && size_parse(item, &card->size_mib, err) < 0)
 		return error_wrap(err, "%s", card->uuid);
+	if (card->size_mib > DEVICE_MIB_MAX)
+		return error_set(err, "%s: no card is that large", card->uuid);
 	return 0;
 }
 

@@ -8,8 +8,6 @@
 #define NVIDIA "nvidia.com/"
 #define GKE "cloud.google.com/gke-"
 #define COUNT_MAX 1000000
-/* No card has 16 TiB, so a larger figure is in bytes, as old releases wrote it. */
-#define MEMORY_MIB_MAX (1 << 24)
 
 const char *discovery_label(const struct labels *labels, const char *name)
 {
@@ -62,8 +60,9 @@ static void read_figure(const char *name, const char *value, struct discovery *o
 	} else if (text_equal(name, "replicas")) {
 		text_parse_count(value, COUNT_MAX, &out->replicas);
 	} else if (text_equal(name, "memory")) {
-		text_parse_count(value, (int64_t)MEMORY_MIB_MAX << 20, &out->memory_mib);
-		out->memory_mib >>= out->memory_mib > MEMORY_MIB_MAX ? 20 : 0;
+		/* A figure beyond any card is in bytes, as old releases wrote it. */
+		text_parse_count(value, (int64_t)DEVICE_MIB_MAX << 20, &out->memory_mib);
+		out->memory_mib >>= out->memory_mib > DEVICE_MIB_MAX ? 20 : 0;
 	} else if (text_equal(name, "sharing-strategy")) {
 		out->is_mps = text_equal(value, "mps");
 		out->is_shared |= out->is_mps || text_equal(value, "time-slicing");

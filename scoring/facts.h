@@ -28,7 +28,7 @@ struct node_facts {
 	struct labels labels;
 	struct host allocatable;
 	int64_t pod_slots;
-	struct node_resource *resources; /* GPU resources only, those at zero too */
+	struct node_resource *resources; /* GPU resources only; some may be at zero */
 	size_t resource_count;
 	struct taint *taints;
 	size_t taint_count;

@@ -9,6 +9,7 @@ struct fleet *fleet_new(const struct policy *policy)
 	struct fleet *fleet = xcalloc(1, sizeof(*fleet));
 
 	fleet->policy = policy;
+	fleet->lowest_priority = INT32_MAX;
 	return fleet;
 }
 
@@ -55,6 +56,7 @@ static void read_node(struct fleet *fleet, struct node *node)
 {
 	struct pod *pod;
 
+	node->policy = fleet->policy;
 	node->pool = policy_pool(fleet->policy, &node->facts.labels);
 	inventory_free(&node->inventory);
 	inventory_read(&node->facts, &fleet->policy->catalogue, node_settings(node),
@@ -164,12 +166,15 @@ static void attach(struct fleet *fleet, struct pod *pod, struct node *node, enum
 		return;
 	}
 	DL_APPEND(node->pods, pod);
+	node->holder_count += pod->holder != NULL;
 	if (state == POD_HELD) {
 		DL_APPEND2(fleet->held, pod, prev_held, next_held);
 		node->hold_count++;
 	} else {
 		set_charge(fleet, pod, usage_pod_mib(pod));
 		pod_forget_refusal(pod);
+		if (pod->request.claim_count > 0)
+			fleet->lowest_priority = MIN(fleet->lowest_priority, pod->priority);
 	}
 	fleet_node_changed(fleet, node);
 }
@@ -184,6 +189,7 @@ static struct node *detach(struct fleet *fleet, struct pod *pod)
 		return NULL;
 	}
 	DL_DELETE(node->pods, pod);
+	node->holder_count -= pod->holder != NULL;
 	if (pod->state == POD_HELD) {
 		DL_DELETE2(fleet->held, pod, prev_held, next_held);
 		node->hold_count--;
@@ -208,6 +214,9 @@ void fleet_assign(struct fleet *fleet, struct pod *pod, struct node *node, struc
 void fleet_release(struct fleet *fleet, struct pod *pod)
 {
 	fleet_assign(fleet, pod, NULL, &(struct grant){ 0 }, POD_WAITING);
+	/* With its hold gone, every node is worth another look. */
+	if (pod->history.refusal != NULL)
+		pod->history.refusal->checked_revision = 0;
 }
 
 struct pod *fleet_pod(const struct fleet *fleet, const char *uid)
@@ -225,7 +234,7 @@ void fleet_remove_pod(struct fleet *fleet, struct pod *pod)
 	pod_free(pod);
 }
 
-static void inherit_holder(struct holder *holder, const struct holder *old)
+static void inherit_holder(struct node *node, struct holder *holder, const struct holder *old)
 {
 	if (holder == NULL || old == NULL)
 		return;
@@ -233,8 +242,9 @@ static void inherit_holder(struct holder *holder, const struct holder *old)
 	if (holder->uuid[0] == '\0')
 		TEXT_SET(holder->uuid, old->uuid);
 	holder->is_closing = old->is_closing;
-	holder->retry_at_ms = old->retry_at_ms;
 	holder->since_ms = holder->is_ready == old->is_ready ? old->since_ms : 0;
+	if (holder->is_ready && !old->is_ready)
+		node->holder_failures = 0;
 }
 
 static void replace_pod(struct fleet *fleet, struct pod *old, struct pod *pod)
@@ -244,7 +254,7 @@ static void replace_pod(struct fleet *fleet, struct pod *old, struct pod *pod)
 
 	pod->history = old->history;
 	old->history.refusal = NULL;
-	inherit_holder(pod->holder, old->holder);
+	inherit_holder(node, pod->holder, old->holder);
 	/* A grant is fixed at bind, whatever is done to its record later. */
 	if (!is_bound || (old->state == POD_BOUND && old->grant.is_ours)) {
 		grant_free(&pod->grant);
@@ -262,7 +272,6 @@ struct pod *fleet_put_pod(struct fleet *fleet, struct pod *pod)
 
 	if (!is_new && old->state == POD_BOUND && pod->node_name == NULL) {
 		pod_free(pod);
-		old->history.seen_revision = ++fleet->revision;
 		return old;
 	}
 	if (!is_new)
@@ -272,9 +281,8 @@ struct pod *fleet_put_pod(struct fleet *fleet, struct pod *pod)
 	else
 		attach(fleet, pod, NULL, POD_WAITING);
 	HASH_ADD_KEYPTR(hh, fleet->pods, pod->uid, (unsigned)strlen(pod->uid), pod);
-	pod->history.seen_revision = ++fleet->revision;
 	if (is_new)
-		pod->history.arrival = fleet->revision;
+		pod->history.arrival = pod->history.seen_revision = ++fleet->revision;
 	if (is_new && fleet->on_new_pod != NULL)
 		fleet->on_new_pod(fleet->context, pod);
 	return pod;

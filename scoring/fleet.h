@@ -29,6 +29,7 @@ struct fleet {
 	struct pod *waiting;
 	struct pod *held;
 	struct account *accounts; /* only those that are charged something */
+	int32_t lowest_priority;  /* of any GPU pod ever charged: none at or below it can preempt */
 
 	/* If set, it hears of each pod once, however often that is retried or updated. */
 	void (*on_new_pod)(void *context, const struct pod *pod);

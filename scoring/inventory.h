@@ -10,8 +10,9 @@
 #define CARDS_MAX 64
 #define CARD_ID_SIZE 64
 #define MODEL_SIZE 64
-/* Far beyond any device plugin; it keeps units times MiB within 64 bits. */
+/* Far beyond any device plugin or card; they keep units times MiB within 64 bits. */
 #define UNITS_MAX 100000
+#define DEVICE_MIB_MAX (1 << 24)
 
 enum offer_kind {
 	OFFER_WHOLE,

@@ -7,10 +7,12 @@
 struct node {
 	struct node_facts facts;
 	bool is_present; /* false while only its pods are known; it then has no facts but a name */
+	const struct policy *policy;
 	const struct pool *pool;
 	struct inventory inventory;
 	struct pod *pods; /* charged and HELD */
 	size_t hold_count;
+	size_t holder_count;
 	uint32_t slot;
 
 	/* Revisions of the fleet. */

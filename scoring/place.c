@@ -22,14 +22,14 @@ int64_t place_quota_left_mib(const struct fleet *fleet, const struct pod *pod)
 	return quota_left_mib(fleet, pod, true);
 }
 
-static bool has_placement(enum reason reason)
+bool place_is_found(enum reason reason)
 {
 	return reason == FITS || reason == REASON_CARD_OPENING || reason == REASON_CARD_NEEDED;
 }
 
 enum reason place_within_quota(enum reason reason, int64_t total_mib, int64_t quota_left_mib)
 {
-	if (quota_left_mib == QUOTA_UNLIMITED || !has_placement(reason))
+	if (quota_left_mib == QUOTA_UNLIMITED || !place_is_found(reason))
 		return reason;
 	if (total_mib < 0)
 		return REASON_UNKNOWN_MEMORY;
@@ -44,7 +44,7 @@ static enum reason try_usage(const struct fleet *fleet, const struct pod *pod,
 	enum reason reason = fit(node, usage, fleet_ask(fleet, &pod->request), &placement);
 
 	reason = place_within_quota(reason, placement_total_mib(&placement), left_mib);
-	if (!has_placement(reason))
+	if (!place_is_found(reason))
 		placement.count = 0;
 	if (grant != NULL)
 		fit_grant(node, usage, &placement, grant);
@@ -70,6 +70,15 @@ bool place_is_reserved(const struct pod *pod)
 	return pod->state == POD_HELD && pod->history.hold_kind != HOLD_WINNER;
 }
 
+bool place_is_left_to_dra(const struct fleet *fleet, const struct pod *pod, const struct node *node)
+{
+	const struct namespace_rule *rule = fleet_ask(fleet, &pod->request).rule;
+
+	return node->facts.resource_count == 0 && node->inventory.model[0] != '\0' &&
+	       !pod->request.is_annotated && rule->quota_mib == NO_QUOTA &&
+	       rule->isolation == ISOLATION_NONE && !rule->names_modes;
+}
+
 static bool binds_must_heed(const struct pod *pod, const void *viewer)
 {
 	return pod_steers(pod, viewer) && (pod_is_charged(pod) || place_is_reserved(pod));
@@ -91,6 +100,8 @@ enum reason place_commit(struct fleet *fleet, struct pod *pod, struct node *node
 				   &grant);
 		usage_free(&usage);
 	}
+	if (reason == REASON_NO_RESOURCE && place_is_left_to_dra(fleet, pod, node))
+		reason = FITS;
 	if (reason == FITS)
 		fleet_assign(fleet, pod, node, &grant, state);
 	grant_free(&grant);

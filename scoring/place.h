@@ -10,6 +10,8 @@
 
 /* What the pod's namespace may still be charged, less the holds that steer the pod. */
 int64_t place_quota_left_mib(const struct fleet *fleet, const struct pod *pod);
+/* Whether fit() has found a place, now or once a card is open. */
+bool place_is_found(enum reason reason);
 /* Applies a quota to what fit() said, given the placement_total_mib() that it came with. */
 enum reason place_within_quota(enum reason reason, int64_t total_mib, int64_t quota_left_mib);
 
@@ -19,6 +21,12 @@ enum reason place_within_quota(enum reason reason, int64_t total_mib, int64_t qu
  */
 enum reason place_try(const struct fleet *fleet, const struct pod *pod, struct node *node,
 		      struct grant *grant);
+/*
+ * Whether a DRA driver serves the pod's plain GPU resource on this node. It takes a call from the
+ * scheduler to tell: that offers a node without the resource only if a DeviceClass stands in.
+ */
+bool place_is_left_to_dra(const struct fleet *fleet, const struct pod *pod,
+			  const struct node *node);
 /* Charges an unbound pod to the node, as BINDING or BOUND, if it fits. */
 enum reason place_commit(struct fleet *fleet, struct pod *pod, struct node *node,
 			 enum pod_state state);

@@ -22,7 +22,8 @@ int64_t offer_booked_mib(const struct offer *offer, const struct settings *setti
 	int64_t declared_mib = offer_need_mib(offer, need);
 
 	if (declared_mib > 0)
-		return offer->usable_mib > 0 ? MIN(declared_mib, offer->usable_mib) : declared_mib;
+		return MIN(declared_mib,
+			   offer->usable_mib > 0 ? offer->usable_mib : DEVICE_MIB_MAX);
 	if (need_is_declared(need) || settings->undeclared == UNDECLARED_WHOLE)
 		return offer->usable_mib;
 	return offer->usable_mib / offer->replicas;

@@ -5,6 +5,11 @@ bool pod_is_charged(const struct pod *pod)
 	return pod->state == POD_BINDING || pod->state == POD_BOUND;
 }
 
+bool pod_is_leaving(const struct pod *pod)
+{
+	return pod->is_terminating || pod->history.is_evicted;
+}
+
 bool pod_steers(const struct pod *pod, const struct pod *viewer)
 {
 	if (pod == viewer)
@@ -43,8 +48,6 @@ void pod_free(struct pod *pod)
 	free(pod->nominated_node);
 	request_free(&pod->request);
 	grant_free(&pod->grant);
-	if (pod->holder != NULL)
-		tolerations_free(pod->holder->tolerations, pod->holder->toleration_count);
 	free(pod->holder);
 	pod_forget_refusal(pod);
 	free(pod);

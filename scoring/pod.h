@@ -35,14 +35,10 @@ enum hold_kind {
 struct holder {
 	char uuid[CARD_ID_SIZE]; /* "" until it has reported its card */
 	bool is_ready;           /* it has the card now */
-	bool is_broken;          /* it reported something else than one card */
+	bool is_broken;          /* it could not report one card */
 	bool is_planned;         /* not yet seen in the cluster; its name stands for its UID */
-	bool is_created;         /* planned, and the API server has it */
-	bool is_closing;         /* about to be deleted, so it takes no tenants */
+	bool is_closing;         /* slicefit is deleting it, so it takes no tenants */
 	int64_t since_ms;        /* since when it has been opening, or idle; 0 while in use */
-	int64_t retry_at_ms;
-	struct toleration *tolerations; /* a planned one's */
-	size_t toleration_count;
 };
 
 /* A filter call that left a pod no node. */
@@ -51,8 +47,9 @@ struct refusal {
 	size_t slot_count;
 	bool met_unknown_node;
 	enum reason nearest; /* of the node that came closest */
-	uint64_t revision;   /* of the fleet, at the time */
-	uint64_t checked_revision;
+	int64_t at_ms;
+	uint64_t revision;         /* of the fleet, at the time */
+	uint64_t checked_revision; /* no change up to this one has made room for the pod */
 	int64_t quota_left_mib;
 	int64_t preempt_at_ms; /* when to look for victims next */
 };
@@ -60,14 +57,16 @@ struct refusal {
 /* What slicefit remembers of a pod from one version of it to the next. */
 struct pod_history {
 	uint64_t arrival;        /* rises with each new pod */
-	uint64_t seen_revision;  /* of the fleet, when it last heard of this pod */
-	int64_t forget_at_ms;    /* 0 once a list or watch has shown that it exists */
+	uint64_t seen_revision;  /* of the fleet, when a list or watch last showed it */
+	int64_t doubt_at_ms;     /* when to ask if it exists; 0 once a list or watch has shown it */
 	struct refusal *refusal; /* NULL unless it waits for a wake-up */
 	enum hold_kind hold_kind;
 	int64_t hold_until_ms;
 	bool is_bind_in_flight; /* a BINDING pod without this has an unclear result to settle */
-	int64_t act_at_ms;      /* when to try settling or evicting it again */
-	enum reason announced;  /* in its last Event */
+	uint64_t bind_attempts;
+	bool is_evicted;       /* as good as terminating, though no watch has shown it yet */
+	int64_t act_at_ms;     /* no call is made for it before this, as one is under way */
+	enum reason announced; /* in its last Event */
 };
 
 /* Everything is owned. */
@@ -91,6 +90,7 @@ struct pod {
 	enum pod_state state;
 	struct node *node;   /* NULL while it is WAITING */
 	int64_t charged_mib; /* to its namespace */
+	bool is_marked;      /* scratch, for the search for victims */
 	struct pod_history history;
 	struct pod *prev, *next;           /* on its node, or among the WAITING */
 	struct pod *prev_held, *next_held; /* among the HELD */
@@ -98,6 +98,7 @@ struct pod {
 };
 
 bool pod_is_charged(const struct pod *pod);
+bool pod_is_leaving(const struct pod *pod);
 /* Whether `viewer` must leave room for the pod: it is charged, or holds room and ranks no lower. */
 bool pod_steers(const struct pod *pod, const struct pod *viewer);
 /* For qsort() of pointers to pods: highest priority first, then the oldest. */

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "scoring/node.h"
+#include "scoring/suit.h"
 
 int64_t card_free_mib(const struct card *card)
 {
@@ -40,6 +41,7 @@ static void take_from_spec(const struct pod *pod, struct placement *out)
 {
 	const struct inventory *inventory = &pod->node->inventory;
 	const struct request *request = &pod->request;
+	struct ask ask = { request, policy_namespace(pod->node->policy, request->namespace) };
 
 	for (size_t i = 0; !request_is_fraction(request) && i < request->claim_count; i++) {
 		const struct claim *claim = &request->claims[i];
@@ -47,11 +49,11 @@ static void take_from_spec(const struct pod *pod, struct placement *out)
 
 		if (offer == NULL)
 			continue;
-		placement_add(
-			out, inventory, offer, claim,
-			request->fault != NULL
-				? offer->usable_mib
-				: offer_booked_mib(offer, node_settings(pod->node), claim->memory));
+		placement_add(out, inventory, offer, claim,
+			      request->fault != NULL
+				      ? offer->usable_mib
+				      : offer_booked_mib(offer, node_settings(pod->node),
+							 ask_need(ask, claim)));
 	}
 }
 

@@ -9,8 +9,10 @@
 #include "extender/cli/command.h"
 
 static const struct command *const commands[] = {
+	&serve_command,
 	&scheduler_config_command,
 	&check_command,
+	&plan_command,
 };
 
 static void print_help(FILE *out)

@@ -1,0 +1,33 @@
+/* A cluster read once, live or from a snapshot, for the commands that only report. */
+#ifndef EXTENDER_CLI_SOURCE_H
+#define EXTENDER_CLI_SOURCE_H
+
+#include "common/json.h"
+#include "extender/cli/options.h"
+#include "scoring/fleet.h"
+
+/* clang-format off */
+#define SOURCE_FLAGS \
+	{ "kubeconfig", "FILE", .help = "the cluster to read, if not kubectl's" }, \
+	{ "snapshot", "FILE", .help = "instead: saved `kubectl get nodes,pods -A -o json`" }, \
+	{ "policy", "FILE", .help = "the policy to judge by, if not the defaults" }
+/* clang-format on */
+
+/* Start from { 0 }, and set the visitor if wanted. */
+struct source {
+	/* Sees each Node and Pod, finished pods too, before the fleet does. It only borrows them.
+	 */
+	void (*visit_node)(void *context, json_t *node);
+	void (*visit_pod)(void *context, json_t *pod);
+	void *context;
+
+	struct policy *policy;
+	struct fleet *fleet;
+	struct kube *kube; /* NULL for a snapshot */
+};
+
+/* On failure, it has said why on standard error. Free the source either way. */
+int source_load(const struct options *options, struct source *source);
+void source_free(struct source *source);
+
+#endif

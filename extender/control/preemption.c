@@ -1,0 +1,264 @@
+#include "extender/control/preemption.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "extender/control/budgets.h"
+#include "extender/control/fence.h"
+#include "extender/control/jobs.h"
+#include "extender/control/wake.h"
+#include "scoring/place.h"
+#include "scoring/refusal.h"
+
+/* How long the room is kept once the victims are gone, for the pod to come through the scheduler.
+ */
+#define RESERVATION_MS 15000
+/* After this, only a new attempt by the scheduler can say that the pod still suits the node. */
+#define REFUSAL_FRESH_MS 5000
+/* Each round reads more budgets, or spares a pod that may not be evicted. */
+#define ROUNDS_MAX 32
+
+struct preemption {
+	struct state *state;
+	const struct pod_ref *preemptor;
+	struct budgets budgets;
+	struct pod_ref *victims;
+	size_t victim_count;
+	struct labels cleared; /* as keys: the UIDs whose eviction has passed a dry run */
+	char *message;         /* for the victims, once they are final */
+};
+
+static bool may_preempt(const struct state *state, const struct pod *pod)
+{
+	const struct refusal *refusal = pod->history.refusal;
+
+	return refusal != NULL && reasons[refusal->nearest].is_about_room &&
+	       pod->state == POD_WAITING && !pod->never_preempts && !pod->is_terminating &&
+	       pod->nominated_node == NULL && pod->priority > state->fleet->lowest_priority;
+}
+
+static void forget_victims(struct preemption *preemption)
+{
+	while (preemption->victim_count > 0)
+		pod_ref_free(&preemption->victims[--preemption->victim_count]);
+}
+
+static void commit(struct preemption *preemption, struct pod *pod, struct victims *victims)
+{
+	int64_t now_ms = clock_now_ms();
+
+	if (victims->count > 0 && now_ms - pod->history.refusal->at_ms > REFUSAL_FRESH_MS) {
+		wake_touch(preemption->state, pod, now_ms);
+		return;
+	}
+	preemption->message =
+		xasprintf("preempted by %s (priority %d), which needs this pod's GPU on %s",
+			  preemption->preemptor->label, pod->priority, victims->node->facts.name);
+	for (size_t i = 0; i < victims->count; i++)
+		victims->pods[i]->history.is_evicted = true;
+	place_hold(preemption->state->fleet, pod, victims->node, &victims->grant, HOLD_PREEMPTOR,
+		   now_ms + RESERVATION_MS);
+}
+
+/* Returns whether the choice needs more from the API server before it can stand. */
+static bool choose(struct preemption *preemption)
+{
+	struct fleet *fleet = preemption->state->fleet;
+	struct pod *pod = fleet_pod(fleet, preemption->preemptor->pod.uid);
+	struct hunt hunt = { fleet, pod, preemption->budgets.items, preemption->budgets.count,
+			     .may_evict = true };
+	struct victims victims;
+
+	forget_victims(preemption);
+	if (pod == NULL || !may_preempt(preemption->state, pod) ||
+	    !state_may_act(preemption->state))
+		return false;
+
+	uint32_t *slots = xcalloc(fleet->slot_count, sizeof(uint32_t));
+	size_t count = refusal_offered(pod->history.refusal, fleet, slots);
+	bool has_room = false;
+
+	for (size_t i = 0; !has_room && i < count; i++)
+		has_room = place_try(fleet, pod, fleet->nodes[slots[i]], NULL) == FITS;
+
+	bool is_found = !has_room && victims_on_best_node(&hunt, slots, count, &victims);
+
+	free(slots);
+	if (!is_found)
+		return false;
+
+	bool is_vetted = budgets_cover(&preemption->budgets, &victims);
+
+	for (size_t i = 0; i < victims.count; i++) {
+		pod_ref_set(ARRAY_PUSH(preemption->victims, preemption->victim_count),
+			    victims.pods[i]);
+		is_vetted &= labels_get(&preemption->cleared, victims.pods[i]->uid) != NULL;
+	}
+	if (is_vetted)
+		commit(preemption, pod, &victims);
+	victims_free(&victims);
+	return !is_vetted;
+}
+
+/* Nobody is evicted until it is known that all the victims can be. */
+static int vet(struct preemption *preemption, struct error *err)
+{
+	struct kube *kube = preemption->state->kube;
+
+	if (preemption->budgets.wanted.packed.length > 0)
+		return budgets_read(&preemption->budgets, kube, err);
+	for (size_t i = 0; i < preemption->victim_count; i++) {
+		const struct pod_ref *victim = &preemption->victims[i];
+
+		if (labels_get(&preemption->cleared, victim->pod.uid) != NULL)
+			continue;
+
+		struct kube_reply reply = kube_evict_pod(kube, &victim->pod, true);
+
+		if (reply.status == 0) {
+			*err = reply.error;
+			kube_reply_free(&reply);
+			return -1;
+		}
+		/* One that is gone has made room which the watch is about to show. */
+		if (reply.outcome == KUBE_OK || reply.status == 404)
+			labels_add(&preemption->cleared, victim->pod.uid, "");
+		else
+			budgets_spare(&preemption->budgets, victim->pod.uid);
+		jobs_check_reply(&reply, "a pod cannot be preempted", victim);
+	}
+	return 0;
+}
+
+static bool evict(struct preemption *preemption, const struct pod_ref *victim)
+{
+	struct state *state = preemption->state;
+	struct kube_reply reply = kube_evict_pod(state->kube, &victim->pod, false);
+	bool is_gone = reply.status == 404;
+
+	if (!jobs_check_reply(&reply, "cannot evict a victim", victim))
+		return is_gone;
+	log_info("preempted", "pod", victim->label, "for", preemption->preemptor->label);
+	jobs_post_event(state, victim, "Preempted", preemption->message);
+	state_lock(state);
+	state->counters.preemption_victims++;
+	state_unlock(state);
+	return true;
+}
+
+/* The victims from that one on stay, so the room that was kept will not come. */
+static void call_off(struct preemption *preemption, size_t first)
+{
+	struct fleet *fleet = preemption->state->fleet;
+	struct pod *pod = fleet_pod(fleet, preemption->preemptor->pod.uid);
+
+	if (pod != NULL && pod->state == POD_HELD)
+		fleet_release(fleet, pod);
+	for (size_t i = first; i < preemption->victim_count; i++) {
+		pod = fleet_pod(fleet, preemption->victims[i].pod.uid);
+		if (pod != NULL)
+			pod->history.is_evicted = false;
+	}
+}
+
+static void preempt_job(struct state *state, const struct job *job)
+{
+	struct preemption preemption = { .state = state, .preemptor = &job->ref };
+	size_t evicted = 0;
+	struct error err;
+
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		state_lock(state);
+
+		bool needs_vetting = choose(&preemption);
+
+		state_unlock(state);
+		if (!needs_vetting)
+			break;
+		if (vet(&preemption, &err) < 0) {
+			log_warn("cannot preempt", "pod", job->ref.label, "error", err.text);
+			break;
+		}
+	}
+	if (preemption.message != NULL && fence_confirm(state)) {
+		while (evicted < preemption.victim_count &&
+		       evict(&preemption, &preemption.victims[evicted]))
+			evicted++;
+	}
+	state_lock(state);
+	if (preemption.message != NULL && evicted < preemption.victim_count)
+		call_off(&preemption, evicted);
+	state->is_preempting = false;
+	state_unlock(state);
+	forget_victims(&preemption);
+	free(preemption.victims);
+	free(preemption.message);
+	labels_free(&preemption.cleared);
+	budgets_free(&preemption.budgets);
+}
+
+static bool has_leaving_pods(const struct node *node)
+{
+	const struct pod *pod;
+
+	DL_FOREACH(node->pods, pod) {
+		if (pod_is_leaving(pod))
+			return true;
+	}
+	return false;
+}
+
+/* The scheduler keeps CPU and resources for a pod that it has nominated, but not GPU memory. */
+static void reserve_nominated(struct fleet *fleet, struct pod *pod, int64_t now_ms)
+{
+	struct node *node = fleet_node(fleet, pod->nominated_node);
+	struct hunt hunt = { .fleet = fleet, .preemptor = pod };
+	struct victims victims;
+
+	if (node == NULL || !has_leaving_pods(node) || !victims_on_node(&hunt, node, &victims))
+		return;
+	place_hold(fleet, pod, node, &victims.grant, HOLD_PREEMPTOR, now_ms + RESERVATION_MS);
+	victims_free(&victims);
+}
+
+static bool is_first_try(const struct refusal *refusal)
+{
+	return refusal->preempt_at_ms - refusal->at_ms <= PREEMPT_DELAY_MS;
+}
+
+/* First tries go by urgency, ahead of retries, which take turns. */
+static bool goes_first(const struct pod *a, const struct pod *b)
+{
+	const struct refusal *a_refusal = a->history.refusal;
+	const struct refusal *b_refusal = b->history.refusal;
+
+	if (is_first_try(a_refusal) && is_first_try(b_refusal))
+		return pod_compare_urgency(&a, &b) < 0;
+	if (is_first_try(a_refusal) || is_first_try(b_refusal))
+		return is_first_try(a_refusal);
+	return a_refusal->preempt_at_ms < b_refusal->preempt_at_ms;
+}
+
+void preemption_tend(struct state *state, int64_t now_ms)
+{
+	struct pod *due = NULL;
+	struct pod *pod;
+	struct pod *next;
+
+	DL_FOREACH2(state->fleet->held, pod, next_held) {
+		if (pod->history.hold_kind == HOLD_PREEMPTOR && has_leaving_pods(pod->node))
+			pod->history.hold_until_ms = now_ms + RESERVATION_MS;
+	}
+	DL_FOREACH_SAFE(state->fleet->waiting, pod, next) {
+		if (pod->nominated_node != NULL && pod->request.claim_count > 0 &&
+		    state_schedules(state, pod))
+			reserve_nominated(state->fleet, pod, now_ms);
+		else if (may_preempt(state, pod) && pod->history.refusal->preempt_at_ms <= now_ms &&
+			 (due == NULL || goes_first(pod, due)))
+			due = pod;
+	}
+	if (due == NULL || state->is_preempting)
+		return;
+	due->history.refusal->preempt_at_ms = now_ms + PREEMPT_RETRY_MS;
+	state->is_preempting = true;
+	jobs_add(state, preempt_job, due);
+}

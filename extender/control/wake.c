@@ -1,0 +1,146 @@
+#include "extender/control/wake.h"
+
+#include "extender/control/fence.h"
+#include "extender/control/holders.h"
+#include "extender/control/jobs.h"
+#include "scoring/place.h"
+#include "scoring/refusal.h"
+
+struct round {
+	struct state *state;
+	int64_t now_ms;
+	uint64_t since_revision;
+	uint64_t revision; /* when the round began */
+	uint32_t *changed;
+	size_t changed_count;
+	/* For one pod at a time. */
+	uint32_t *slots;
+	uint8_t *verdicts;
+};
+
+static void touch_job(struct state *state, const struct job *job)
+{
+	if (!fence_confirm(state))
+		return;
+
+	struct kube_reply reply = fence_touch(state, &job->ref.pod);
+
+	if (!jobs_check_reply(&reply, "cannot wake a pod", &job->ref))
+		return;
+	state_lock(state);
+
+	struct pod *pod = fleet_pod(state->fleet, job->ref.pod.uid);
+
+	/* If the scheduler was quicker than this thread, the refusal there now is a new one. */
+	if (pod != NULL && pod->history.refusal != NULL &&
+	    pod->history.refusal->revision < job->revision)
+		pod_forget_refusal(pod);
+	state->counters.wake_ups++;
+	state_unlock(state);
+}
+
+void wake_touch(struct state *state, struct pod *pod, int64_t now_ms)
+{
+	pod->history.act_at_ms = now_ms + JOB_RETRY_MS;
+	pod->history.refusal->checked_revision = 0;
+	state->fleet->revision++;
+	jobs_add(state, touch_job, pod);
+}
+
+/* The offered nodes that may have room which they lacked when last checked. */
+static size_t list_slots(struct round *round, const struct pod *pod)
+{
+	const struct fleet *fleet = round->state->fleet;
+	struct refusal *refusal = pod->history.refusal;
+	int64_t quota_left_mib = place_quota_left_mib(fleet, pod);
+	bool has_more_quota =
+		refusal->nearest == REASON_QUOTA && quota_left_mib > refusal->quota_left_mib;
+	size_t count = 0;
+
+	refusal->quota_left_mib = quota_left_mib;
+	if (has_more_quota || refusal->checked_revision < round->since_revision)
+		return refusal_offered(refusal, fleet, round->slots);
+	for (size_t i = 0; i < round->changed_count; i++) {
+		uint32_t slot = round->changed[i];
+
+		if (fleet->node_revisions[slot] > refusal->checked_revision &&
+		    refusal_was_offered(refusal, fleet, slot))
+			round->slots[count++] = slot;
+	}
+	return count;
+}
+
+/* The hold keeps the next pod in line from being woken for the same room. */
+static void hold_room(const struct round *round, struct pod *pod, struct node *node)
+{
+	struct fleet *fleet = round->state->fleet;
+
+	if (!place_is_reserved(pod) || !place_hold_winner(fleet, pod, pod->node, round->now_ms))
+		place_hold_winner(fleet, pod, node, round->now_ms);
+}
+
+static void look_for_room(struct round *round, struct pod *pod)
+{
+	struct state *state = round->state;
+	struct refusal *refusal = pod->history.refusal;
+	size_t count = list_slots(round, pod);
+	bool could_open = false;
+
+	refusal->checked_revision = MAX(refusal->checked_revision, round->revision);
+	if (count == 0)
+		return;
+	rank_judge(state->ranker, pod, round->slots, count, round->verdicts);
+	for (size_t i = 0; i < count; i++) {
+		struct node *node = state->fleet->nodes[round->slots[i]];
+
+		if (round->verdicts[i] == FITS) {
+			hold_room(round, pod, node);
+			wake_touch(state, pod, round->now_ms);
+			return;
+		}
+		could_open |= place_is_found((enum reason)round->verdicts[i]);
+		if (round->verdicts[i] == REASON_QUOTA)
+			refusal->nearest = REASON_QUOTA;
+	}
+	if (could_open)
+		holders_reserve(state, pod, round->now_ms);
+}
+
+static bool is_due(const struct pod *pod, int64_t now_ms)
+{
+	return pod->history.refusal != NULL && pod->history.act_at_ms <= now_ms &&
+	       !pod->is_terminating;
+}
+
+void wake_pods(struct state *state, uint64_t since_revision, int64_t now_ms)
+{
+	struct fleet *fleet = state->fleet;
+	struct round round = { state, now_ms, since_revision, .revision = fleet->revision };
+	struct pod **pods = NULL;
+	size_t count = 0;
+	struct pod *pod;
+
+	DL_FOREACH(fleet->waiting, pod) {
+		if (is_due(pod, now_ms) && pod->history.refusal->checked_revision < fleet->revision)
+			*ARRAY_PUSH(pods, count) = pod;
+	}
+	DL_FOREACH2(fleet->held, pod, next_held) {
+		if (is_due(pod, now_ms))
+			*ARRAY_PUSH(pods, count) = pod;
+	}
+	if (count == 0)
+		return;
+	for (uint32_t slot = 0; slot < fleet->slot_count; slot++) {
+		if (fleet->node_revisions[slot] > since_revision)
+			*ARRAY_PUSH(round.changed, round.changed_count) = slot;
+	}
+	round.slots = xcalloc(fleet->slot_count, sizeof(uint32_t));
+	round.verdicts = xcalloc(fleet->slot_count, sizeof(uint8_t));
+	qsort(pods, count, sizeof(struct pod *), pod_compare_urgency);
+	for (size_t i = 0; i < count; i++)
+		look_for_room(&round, pods[i]);
+	free(round.verdicts);
+	free(round.slots);
+	free(round.changed);
+	free(pods);
+}

@@ -1,0 +1,106 @@
+#include "extender/http/call.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "extender/cluster/decode.h"
+#include "extender/control/fence.h"
+
+void call_find_nodes(struct call *call)
+{
+	const struct directory *directory = &call->state->fleet->directory;
+	const struct node_name *names = call->arguments.names;
+
+	for (size_t i = 0; i < call->count; i++)
+		call->slots[i] = directory_find(directory, names[i].bytes, names[i].length);
+}
+
+void call_write_name(const struct call *call, size_t index, struct buffer *out)
+{
+	const struct node_name *name = &call->arguments.names[index];
+
+	if (!name->is_plain) {
+		json_t *text = json_stringn(name->bytes, name->length);
+
+		json_append(out, text);
+		json_decref(text);
+		return;
+	}
+	/* This runs thousands of times a call. */
+	buffer_reserve(out, name->length + 2);
+
+	char *end = out->bytes + out->length;
+
+	*end++ = '"';
+	end = mempcpy(end, name->bytes, name->length);
+	*end++ = '"';
+	*end = '\0';
+	out->length = (size_t)(end - out->bytes);
+}
+
+struct pod *call_decode_pod(json_t *object, struct error *err)
+{
+	if (*JSON_TEXT(object, "metadata", "name") == '\0') {
+		error_set(err, "the Pod has no metadata.name");
+		return NULL;
+	}
+	json_object_del(JSON_AT(object, "spec"), "nodeName");
+	return decode_pod(object);
+}
+
+/* Takes the pod. */
+static int decide(const struct call_verb *verb, struct call *call, struct pod *pod,
+		  struct error *err)
+{
+	struct state *state = call->state;
+
+	if (fence_await_active(state, err) < 0 ||
+	    (request_wants_gpu(&pod->request) && state_check_view(state, err) < 0)) {
+		pod_free(pod);
+		return -1;
+	}
+	pod = state_meet_pod(state, pod);
+	/* It would be weighed against its own charge. The scheduler retries after an error. */
+	if (pod_is_charged(pod))
+		return error_set(err, "the pod is bound already, or its last bind is not settled");
+	verb->decide(call, pod);
+	return 0;
+}
+
+void call_answer(const struct call_verb *verb, struct state *state, const struct buffer *body,
+		 struct reply *reply)
+{
+	int64_t started_us = clock_now_us();
+	struct call call = { .state = state };
+	struct error err;
+
+	if (arguments_parse(buffer_text(body), body->length, &call.arguments, &err) < 0) {
+		reply_error(reply, 400, err.text);
+		return;
+	}
+
+	struct pod *pod = call_decode_pod(call.arguments.pod, &err);
+
+	if (pod == NULL) {
+		reply_error(reply, 400, err.text);
+		goto done;
+	}
+	call.count = call.arguments.name_count;
+	call.slots = xreallocarray(NULL, call.count, sizeof(uint32_t));
+	call.results = xcalloc(call.count, sizeof(uint8_t));
+	state_lock(state);
+
+	int rc = decide(verb, &call, pod, &err);
+
+	state_unlock(state);
+	if (rc < 0)
+		reply_error(reply, verb->error_status, err.text);
+	else
+		verb->write(&call, &reply->body);
+	state_time_call(state, verb->verb, started_us);
+done:
+	free(call.fault);
+	free(call.results);
+	free(call.slots);
+	arguments_free(&call.arguments);
+}

@@ -1,0 +1,132 @@
+/* POST /filter: every node that fits, and why the others do not. */
+#include "common/clock.h"
+#include "extender/control/holders.h"
+#include "extender/control/notices.h"
+#include "extender/control/preemption.h"
+#include "extender/http/call.h"
+#include "extender/http/routes.h"
+#include "scoring/place.h"
+#include "scoring/refusal.h"
+
+static void refuse(struct call *call, struct pod *pod, int64_t now_ms)
+{
+	struct state *state = call->state;
+	struct refusal *refusal =
+		refusal_record(state->fleet, pod, call->slots, call->results, call->count, now_ms);
+
+	refusal->preempt_at_ms = now_ms + PREEMPT_DELAY_MS;
+	state->counters.refusals[refusal->nearest]++;
+	notices_explain_refusal(state, pod, call->slots, call->results, call->count);
+	if (request_is_fraction(&pod->request))
+		holders_reserve(state, pod, now_ms);
+}
+
+static void judge(struct call *call, const struct pod *pod)
+{
+	const struct fleet *fleet = call->state->fleet;
+
+	rank_judge(call->state->ranker, pod, call->slots, call->count, call->results);
+	for (size_t i = 0; !pod->request.is_annotated && i < call->count; i++) {
+		if (call->results[i] == REASON_NO_RESOURCE &&
+		    place_is_left_to_dra(fleet, pod, fleet->nodes[call->slots[i]]))
+			call->results[i] = FITS;
+	}
+	if (pod->request.fault != NULL)
+		call->fault = xstrdup(pod->request.fault);
+}
+
+static void decide(struct call *call, struct pod *pod)
+{
+	struct fleet *fleet = call->state->fleet;
+	bool wants_gpu = request_wants_gpu(&pod->request);
+	size_t passed = 0;
+	size_t last = 0;
+
+	pod_forget_refusal(pod);
+	if (pod->state == POD_HELD && !place_is_reserved(pod))
+		fleet_release(fleet, pod);
+	if (call->count == 0 || (!wants_gpu && call->count > 1))
+		return;
+	call_find_nodes(call);
+	if (wants_gpu)
+		judge(call, pod);
+	for (size_t i = 0; i < call->count && passed < 2; i++) {
+		passed += call->results[i] == FITS;
+		last = call->results[i] == FITS ? i : last;
+	}
+	if (passed == 0)
+		refuse(call, pod, clock_now_ms());
+	/* With one node left, the scheduler skips prioritize. */
+	else if (passed == 1 && call->slots[last] != NO_SLOT)
+		place_hold_winner(fleet, pod, fleet->nodes[call->slots[last]], clock_now_ms());
+}
+
+static void write_passed(const struct call *call, struct buffer *out)
+{
+	const struct arguments *arguments = &call->arguments;
+	bool is_first = true;
+
+	buffer_add(out, arguments->has_whole_nodes ? "\"Nodes\":{\"metadata\":{},\"items\":["
+						   : "\"NodeNames\":[");
+	for (size_t i = 0; i < call->count; i++) {
+		if (call->results[i] != FITS)
+			continue;
+		if (!is_first)
+			buffer_append(out, ",", 1);
+		is_first = false;
+		if (arguments->has_whole_nodes)
+			buffer_append(out, arguments->node_texts[i].bytes,
+				      arguments->node_texts[i].length);
+		else
+			call_write_name(call, i, out);
+	}
+	buffer_add(out, arguments->has_whole_nodes ? "]}" : "]");
+}
+
+/* In FailedNodes, the scheduler's preemption would rewrite the pod's status without end. */
+static void write_refused(const struct call *call, struct buffer *out)
+{
+	struct buffer texts[REASON_COUNT] = { 0 };
+	bool is_first = true;
+
+	buffer_add(out, "\"FailedAndUnresolvableNodes\":{");
+	for (size_t i = 0; i < call->count; i++) {
+		enum reason reason = (enum reason)call->results[i];
+		struct buffer *text = &texts[reason];
+
+		if (reason == FITS)
+			continue;
+		if (text->length == 0) {
+			buffer_add(text, ":");
+			buffer_add_quoted(text, reason == REASON_BAD_REQUEST
+							? call->fault
+							: reasons[reason].text);
+		}
+		if (!is_first)
+			buffer_append(out, ",", 1);
+		is_first = false;
+		call_write_name(call, i, out);
+		buffer_append(out, text->bytes, text->length);
+	}
+	buffer_add(out, "}");
+	for (size_t i = 0; i < REASON_COUNT; i++)
+		buffer_free(&texts[i]);
+}
+
+static void write_reply(const struct call *call, struct buffer *out)
+{
+	buffer_add(out, "{");
+	write_passed(call, out);
+	buffer_add(out, ",");
+	write_refused(call, out);
+	buffer_add(out, "}\n");
+}
+
+static void handle(void *state, const struct buffer *body, struct reply *reply)
+{
+	static const struct call_verb filter = { VERB_FILTER, decide, write_reply, 200 };
+
+	call_answer(&filter, state, body, reply);
+}
+
+const struct route filter_route = { "POST", "/filter", CALL_BYTES_MAX, handle };

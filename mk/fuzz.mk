@@ -7,6 +7,7 @@ FUZZ_RUNS := $(addprefix fuzz/,$(or $(T),$(FUZZ_NAMES)))
 FUZZ_EFFORT := $(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS),-max_total_time=4 -runs=50000 -seed=1)
 # Files that ship are seeds too.
 FUZZ_SEEDS_policy := policies/examples
+FUZZ_SEEDS_demand := policies/demands
 
 .PHONY: fuzz $(FUZZ_RUNS)
 ifneq ($(FLAVOUR),fuzz)

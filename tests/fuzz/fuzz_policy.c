@@ -63,9 +63,7 @@ void fuzz(char *text, size_t length)
 	REQUIRE((policy == NULL) == (faults.count > 0));
 	if (policy != NULL)
 		check_policy(policy);
-	for (size_t i = 0; i < faults.count; i++)
-		REQUIRE(is_utf8(faults.items[i].text) &&
-			!strpbrk(faults.items[i].text, "\n\r\x1b"));
+	check_faults(&faults);
 	policy_free(policy);
 	faults_free(&faults);
 }

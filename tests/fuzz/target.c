@@ -31,3 +31,21 @@ bool is_utf8(const char *text)
 	json_decref(string);
 	return is_valid;
 }
+
+void check_faults(const struct faults *faults)
+{
+	for (size_t i = 0; i < faults->count; i++) {
+		const char *text = faults->items[i].text;
+
+		REQUIRE(text[0] != '\0' && is_utf8(text) && strpbrk(text, "\n\r\x1b") == NULL);
+	}
+}
+
+const struct policy *default_policy(void)
+{
+	static const struct policy *policy;
+
+	if (policy == NULL)
+		policy = policy_load(NULL, &(struct buffer){ 0 });
+	return policy;
+}

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "common/error.h"
+#include "policies/load.h"
 
 #define REQUIRE(invariant) ((invariant) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #invariant))
 
@@ -14,5 +14,9 @@ void fuzz(char *text, size_t length);
 
 _Noreturn void fuzz_fail(const char *file, int line, const char *invariant);
 bool is_utf8(const char *text);
+/* Each must be fit to print on one line. */
+void check_faults(const struct faults *faults);
+/* Read once, and never freed. */
+const struct policy *default_policy(void);
 
 #endif

@@ -31,6 +31,7 @@ struct reader {
 	yaml_parser_t parser;
 	yaml_event_t event;
 	const char *bytes;
+	size_t length;
 	unsigned options;
 	struct yaml_file *file;
 	struct faults *faults;
@@ -81,6 +82,18 @@ static size_t event_line(const struct reader *reader)
 	return reader->event.start_mark.line + 1;
 }
 
+/* What comes with a copy and paste is hard to see, so it is named where it is there. */
+static const char *syntax_advice(const struct reader *reader)
+{
+	if (memmem(reader->bytes, reader->length, "```", strlen("```")) != NULL)
+		return "remove the Markdown fences (```)";
+	if (memmem(reader->bytes, reader->length, "\u00a0", strlen("\u00a0")) != NULL)
+		return "the file has no-break spaces, so replace them with plain ones";
+	if (memchr(reader->bytes, '\t', reader->length) != NULL)
+		return "indent with spaces, not tabs, and check quotes and brackets";
+	return "check indentation and brackets, and quote text that has a colon or starts with *";
+}
+
 static int refuse_syntax(struct reader *reader)
 {
 	const yaml_parser_t *parser = &reader->parser;
@@ -95,15 +108,12 @@ static int refuse_syntax(struct reader *reader)
 				  parser->problem);
 	}
 	line += parser->problem_mark.line;
-	if (parser->context != NULL)
-		return faults_add(reader->faults, line,
-				  "not valid YAML: %s %s from line %zu; check quotes and brackets, "
-				  "and indent with spaces, not tabs",
-				  parser->problem, parser->context, parser->context_mark.line + 1);
-	return faults_add(
-		reader->faults, line,
-		"not valid YAML: %s; check the indentation, and quote text that has a colon",
-		parser->problem);
+	if (parser->context == NULL || parser->context_mark.line == parser->problem_mark.line)
+		return faults_add(reader->faults, line, "not valid YAML: %s; %s", parser->problem,
+				  syntax_advice(reader));
+	return faults_add(reader->faults, line, "not valid YAML: %s %s from line %zu; %s",
+			  parser->problem, parser->context, parser->context_mark.line + 1,
+			  syntax_advice(reader));
 }
 
 static int next_event(struct reader *reader)

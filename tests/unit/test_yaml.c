@@ -76,6 +76,9 @@ static void what_is_ambiguous_is_refused_by_line(void **state)
 	assert_reads("a: {{ .Values.a }}\n", ANY, "f:1: a key must be text");
 	assert_reads("a: !mig\n", ANY, "f:1: text that starts with !");
 	assert_reads("a:\n\tb: 1\n", ANY, "f:2: not valid YAML");
+	assert_reads("a: b\nc:\u00a0d\ne: f\n", ANY,
+		     "f:3: not valid YAML: could not find expected ':' while scanning a simple key "
+		     "from line 2; the file has no-break spaces");
 	assert_reads("<<: 1\n", ANY, "f:1: << merges only maps");
 }
 

@@ -2,9 +2,23 @@
 #ifndef SCORING_SCORE_H
 #define SCORING_SCORE_H
 
-#include "scoring/fit.h"
+#include "scoring/market.h"
 
-double score_cost(enum strategy strategy, const struct node *node, const struct usage *usage,
-		  const struct request *request, const struct placement *placement);
+/* A pod, and what fit() would give it of a node. */
+struct move {
+	const struct node *node;
+	const struct usage *usage;
+	struct ask ask;
+	const struct placement *placement;
+};
+
+/* What the node's room is worth to the pods that are likely to come. */
+float score_worth(const struct market *market, const struct node *node, const struct usage *usage);
+/* The cost by least-stranded is the sum of these two. The worth is the node's before the move. */
+float score_stranding(const struct market *market, const struct move *move, float worth);
+float score_turn_cost(const struct market *market, const struct node *node);
+
+/* How full the devices that it takes would be. CPU stands in for a pod with none. */
+float score_fullness(const struct move *move);
 
 #endif

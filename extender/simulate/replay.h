@@ -1,0 +1,38 @@
+/* Plays a timeline on a fleet. A pod that fits is always placed, and one that does not is dropped.
+ */
+#ifndef EXTENDER_SIMULATE_REPLAY_H
+#define EXTENDER_SIMULATE_REPLAY_H
+
+#include "extender/simulate/chooser.h"
+#include "extender/simulate/timeline.h"
+
+enum figure {
+	FIGURE_ALLOCATED, /* and needed; these three are percentages of the fleet's GPUs */
+	FIGURE_OVERSIZE,  /* granted beyond the smallest device that would have done */
+	FIGURE_STRANDED,  /* free at the end, on nodes without the CPU or memory to use it */
+	FIGURE_REFUSED,   /* a percentage of the GPU demand that arrived */
+	FIGURE_COUNT,
+};
+
+/* The end of a fill, or the mean of a churn after its warm-up. */
+struct outcome {
+	double figures[FIGURE_COUNT];
+	double curve[LOAD_PERCENT_MAX + 1]; /* of a fill: allocated, by the percentage arrived */
+};
+
+struct replay_setup {
+	struct fleet *fleet; /* is left as it was found */
+	const struct workload *workload;
+	struct protocol protocol;
+	enum contender contender;
+	bool sees_only_gpu_pods;
+	uint64_t seed;
+	/* If set, it is told of each pod; the node is NULL if it was refused. */
+	void (*on_arrival)(void *context, const struct job *job, const struct node *node,
+			   double part_done);
+	void *context;
+};
+
+void replay(const struct replay_setup *setup, struct outcome *out);
+
+#endif

@@ -1,0 +1,152 @@
+"""`make demo`: the same pods on the same nodes, under the stock scheduler and under slicefit.
+
+Every line of the result is read back from the API server.
+"""
+
+import signal
+import sys
+import textwrap
+from collections import Counter, defaultdict
+from itertools import zip_longest
+
+from harness import nodes, pods
+from harness.cluster import Cluster, temporary_cluster
+from harness.pods import fraction_pod, gpu_pod, name_of, node_of, refusal_of
+from harness.wait import wait_until
+
+COLUMN_WIDTH = 48
+MODEL = {"memory": "16Gi"}
+
+
+class Stage:
+    """An empty cluster with one of the two schedulers."""
+
+    def __init__(self, cluster, is_slicefit):
+        self.cluster = cluster
+        self.is_slicefit = is_slicefit
+
+    def open(self, *fleet):
+        self.cluster.add(*fleet)
+        if self.is_slicefit:
+            self.cluster.schedule()
+        else:
+            self.cluster.stock_scheduler()
+
+    def submit(self, *manifests):
+        """Creates the pods at once, and returns them when the scheduler has dealt with each."""
+        name = "slicefit" if self.is_slicefit else "default-scheduler"
+        self.cluster.api.create_all(
+            each | {"spec": each["spec"] | {"schedulerName": name}} for each in manifests
+        )
+
+        def decided():
+            found = [self.cluster.pod(name_of(each)) for each in manifests]
+            return all(node_of(pod) or refusal_of(pod) for pod in found) and found
+
+        return wait_until(decided, "the scheduler")
+
+    def submit_in_turn(self, *manifests):
+        return [self.submit(each)[0] for each in manifests]
+
+
+def waits(pod):
+    reasons = refusal_of(pod).partition("available: ")[2].split(". no new claims")[0]
+    return f"{name_of(pod)} waits: {reasons.split('. preemption:')[0].removeprefix('1 ')}"
+
+
+def card_of(pod):
+    return pods.cards_of(pod)[0] if "gpus.devices" in pods.operator_keys(pod) else None
+
+
+def models_on_a_time_sliced_card(stage):
+    """Three 16Gi models, and an A100 40GB that is time-sliced four ways"""
+    stage.open(nodes.time_sliced("a100", replicas=4))
+    models = stage.submit_in_turn(*(gpu_pod(f"model-{n}", MODEL) for n in (1, 2, 3)))
+    waiting = [pod for pod in models if not node_of(pod)]
+    bound = len(models) - len(waiting)
+    yield f"{bound} bound: {16 * bound}Gi of models on a 40Gi card"
+    for pod in waiting:
+        yield waits(pod)
+        stage.cluster.api.delete("Pod", "model-1")
+        stage.cluster.wait_bound(name_of(pod))
+        yield f"model-1 leaves, and {name_of(pod)} is bound"
+
+
+def the_right_device(stage):
+    """Three 16Gi models ask for nvidia.com/gpu, which means something else on each node"""
+    meanings = {
+        "whole": "a whole 40Gi card",
+        "medium": "a 3g.20gb slice",
+        "small": "a 1g.5gb slice: too small",
+    }
+    stage.open(
+        nodes.whole("whole"),
+        nodes.mig_single("medium", "3g.20gb", instances=2),
+        nodes.mig_single("small", "1g.5gb", instances=7),
+    )
+    # With some CPU, the stock scheduler spreads them rather than drawing lots.
+    server = [pods.container(resources={pods.GPU: 1, "cpu": 8})]
+    for pod in stage.submit_in_turn(
+        *(gpu_pod(f"model-{n}", MODEL, containers=server) for n in "123")
+    ):
+        yield f"{name_of(pod)} gets {meanings[node_of(pod)]}" if node_of(pod) else waits(pod)
+
+
+def one_mode_a_card(stage):
+    """Four quarter-card pods, two time-sliced and two under MPS, on a node with two cards"""
+    stage.open(nodes.dedicated("a100", count=2))
+    quarters = [
+        fraction_pod(f"{mode}-{n}", {"fraction": "1/4", "modes": mode})
+        for n in (1, 2)
+        for mode in ("time-slicing", "mps")
+    ]
+    tenants = defaultdict(list)
+    for pod in stage.submit_in_turn(*quarters):
+        tenants[card_of(pod)].append(name_of(pod))
+    for card, names in tenants.items():
+        yield f"{card[:12] if card else 'bound with no GPU'}: {', '.join(names)}"
+
+
+def a_burst(stage):
+    """Seventeen half-card pods at once, for eight cards"""
+    stage.open(nodes.dedicated("dgx", count=8))
+    stage.submit(*(fraction_pod(f"half-{n}", {"fraction": "0.5"}) for n in range(17)))
+    placed, waiting = stage.cluster.wait_settled(bound=16 if stage.is_slicefit else 17)
+    tenants = Counter(map(card_of, placed))
+    if deviceless := tenants.pop(None, 0):
+        yield f"{deviceless} bound with no GPU"
+    for pods_a_card, cards in Counter(tenants.values()).items():
+        yield f"{cards} cards hold {pods_a_card} pods each"
+    yield from map(waits, waiting)
+
+
+STORIES = [models_on_a_time_sliced_card, the_right_device, one_mode_a_card, a_burst]
+
+
+def play(story, lobby, is_slicefit):
+    lobby.plane.reset()
+    with Cluster(lobby.plane, lobby.folder) as cluster:
+        lines = story(Stage(cluster, is_slicefit))
+        return [
+            part
+            for line in lines
+            for part in textwrap.wrap(line, COLUMN_WIDTH, subsequent_indent="  ")
+        ]
+
+
+def main():
+    print("Starting etcd and kube-apiserver on loopback, with made-up GPU nodes...", flush=True)
+    with temporary_cluster() as lobby:
+        for number, story in enumerate(STORIES, 1):
+            print(f"\n{number}. {story.__doc__}\n", flush=True)
+            stock = ["stock kube-scheduler", "-" * COLUMN_WIDTH, *play(story, lobby, False)]
+            ours = ["with slicefit", "-" * COLUMN_WIDTH, *play(story, lobby, True)]
+            for left, right in zip_longest(stock, ours, fillvalue=""):
+                print(f"   {left:{COLUMN_WIDTH}}   {right}".rstrip(), flush=True)
+    print("\nEverything that the demo started has been stopped.")
+
+
+if __name__ == "__main__":
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    main()

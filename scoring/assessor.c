@@ -142,8 +142,11 @@ void assessor_update(struct assessor *assessor, uint32_t slot, bool wants_cost)
 	assessor->cells[slot] = cell;
 }
 
-float assessor_stranding(struct assessor *assessor, uint32_t slot)
+float assessor_cost_by(struct assessor *assessor, uint32_t slot, enum strategy strategy)
 {
-	return work_out(assessor, assessor->fleet->nodes[slot], STRATEGY_LEAST_STRANDED).cost +
-	       standing_of(assessor, slot)->turn_cost;
+	float cost = work_out(assessor, assessor->fleet->nodes[slot], strategy).cost;
+
+	if (strategy == STRATEGY_LEAST_STRANDED)
+		cost += standing_of(assessor, slot)->turn_cost;
+	return cost;
 }

@@ -56,7 +56,7 @@ void assessor_free(struct assessor *assessor);
 void assessor_begin(struct assessor *assessor, const struct pod *pod);
 /* Fills in a node's cell. Within one inquiry, costs are wanted for all nodes or for none. */
 void assessor_update(struct assessor *assessor, uint32_t slot, bool wants_cost);
-/* The cost by least-stranded of a node with a placement, whatever its pool's strategy. */
-float assessor_stranding(struct assessor *assessor, uint32_t slot);
+/* The cost of a node by a strategy that need not be its pool's. */
+float assessor_cost_by(struct assessor *assessor, uint32_t slot, enum strategy strategy);
 
 #endif

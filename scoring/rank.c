@@ -142,17 +142,18 @@ static void podium_add(struct podium *podium, struct finisher finisher)
 	podium->finishers[at] = finisher;
 }
 
-/* Where pools differ in strategy, each puts up its best node. The one that strands least wins. */
+/* Where pools differ in strategy, each puts up its best node. The top-level one decides. */
 static struct podium choose_podium(struct assessor *assessor,
 				   const struct podium podiums[static STRATEGY_COUNT])
 {
+	enum strategy overall = assessor->fleet->policy->other_nodes.settings.strategy;
 	const struct podium *chosen = podiums;
 
 	for (const struct podium *rival = podiums + 1; rival < podiums + STRATEGY_COUNT; rival++) {
 		if (rival->count > 0 &&
 		    (chosen->count == 0 ||
-		     assessor_stranding(assessor, rival->finishers[0].slot) <
-			     assessor_stranding(assessor, chosen->finishers[0].slot)))
+		     assessor_cost_by(assessor, rival->finishers[0].slot, overall) <
+			     assessor_cost_by(assessor, chosen->finishers[0].slot, overall)))
 			chosen = rival;
 	}
 	return *chosen;

@@ -12,6 +12,7 @@ static const struct command *const commands[] = {
 	&serve_command,
 	&scheduler_config_command,
 	&check_command,
+	&simulate_command,
 	&plan_command,
 };
 

@@ -6,6 +6,8 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "extender/cli/command.h"
+#include "extender/cli/source.h"
+#include "extender/cluster/decode.h"
 #include "extender/simulate/results.h"
 #include "extender/simulate/trace.h"
 #include "policies/load.h"
@@ -26,8 +28,8 @@ static const struct word output_words[] = { { "text", OUTPUT_TEXT },
 					    { 0 } };
 
 struct simulation {
-	struct policy *policy;
-	struct fleet *fleet;
+	struct source source;
+	struct error fault; /* met while reading a cluster's pods, or "" */
 	struct workload workload;
 	struct results results;
 	int output;
@@ -67,11 +69,14 @@ static int read_flags(const struct options *options, struct simulation *simulati
 	struct results *results = &simulation->results;
 	struct protocol *protocol = &results->protocol;
 
-	*protocol =
-		(struct protocol){ option_text(options, "churn") != NULL, DEFAULT_FILL_PERCENT };
+	*protocol = (struct protocol){
+		.has_churn = option_text(options, "churn") != NULL,
+		.keeps_order = option_text(options, "in-order") != NULL,
+		.percent = DEFAULT_FILL_PERCENT,
+	};
 	results->sees_only_gpu_pods = option_text(options, "gpu-pods-only") != NULL;
-	if (protocol->has_churn && option_text(options, "fill") != NULL)
-		return error_set(err, "give either --fill or --churn");
+	if (protocol->has_churn && (protocol->keeps_order || option_text(options, "fill") != NULL))
+		return error_set(err, "--churn goes with neither --fill nor --in-order");
 	if (option_count(options, protocol->has_churn ? "churn" : "fill", 1, LOAD_PERCENT_MAX,
 			 &protocol->percent, err) < 0 ||
 	    option_count(options, "seeds", 1, SEEDS_MAX, &results->seed_count, err) < 0 ||
@@ -90,45 +95,87 @@ static struct settings *settings_at(struct policy *policy, size_t index)
 					  : &policy->other_nodes.settings;
 }
 
-static int read_trace(const struct options *options, struct simulation *simulation,
-		      struct error *err)
+static int load_trace(const struct options *options, struct simulation *simulation)
 {
-	const char *nodes = option_text(options, "nodes");
-	const char *pods = option_text(options, "pods");
+	struct source *source = &simulation->source;
+	struct buffer faults = { 0 };
 	struct settings *settings;
+	struct error err;
 
-	if (nodes == NULL || pods == NULL)
-		return error_set(err, "simulate needs --nodes and --pods, or --snapshot");
-	for (size_t i = 0; (settings = settings_at(simulation->policy, i)) != NULL; i++) {
+	source->policy = policy_load(option_text(options, "policy"), &faults);
+	fputs(buffer_text(&faults), stderr);
+	buffer_free(&faults);
+	if (source->policy == NULL)
+		return -1;
+	for (size_t i = 0; (settings = settings_at(source->policy, i)) != NULL; i++) {
 		settings->reserved_mib = 0;
 		settings->runtime_class[0] = '\0';
 	}
-	if (trace_read_nodes(nodes, simulation->fleet, err) < 0)
-		return -1;
-	return trace_read_pods(pods, &simulation->workload, err);
+	source->fleet = fleet_new(source->policy);
+	if (trace_read_nodes(option_text(options, "nodes"), source->fleet, &err) == 0 &&
+	    trace_read_pods(option_text(options, "pods"), &simulation->workload, &err) == 0)
+		return 0;
+	command_fail("%s", err.text);
+	return -1;
 }
 
-static int prepare(const struct options *options, struct simulation *simulation, struct error *err)
+static void add_cluster_pod(void *context, json_t *object)
 {
-	if (read_trace(options, simulation, err) < 0 ||
-	    workload_measure(&simulation->workload, simulation->fleet, err) < 0 ||
-	    protocol_check(simulation->results.protocol, &simulation->workload, err) < 0)
+	struct simulation *simulation = context;
+	struct pod *pod = decode_pod(object);
+
+	if (request_wants_gpu(&pod->request) && pod->holder == NULL && !decode_is_finished(object))
+		workload_add(&simulation->workload, &pod->request, object, &simulation->fault);
+	pod_free(pod);
+}
+
+static int check_inputs(const struct options *options, const struct results *results,
+			struct error *err)
+{
+	bool has_nodes = option_text(options, "nodes") != NULL;
+	bool has_pods = option_text(options, "pods") != NULL;
+	bool has_cluster = option_text(options, "snapshot") != NULL ||
+			   option_text(options, "kubeconfig") != NULL;
+
+	if (has_nodes != has_pods || has_nodes == has_cluster)
+		return error_set(err, "simulate needs either --nodes and --pods, for a trace, or "
+				      "--snapshot or --kubeconfig, for a cluster");
+	for (size_t i = 0; has_cluster && i < results->row_count; i++) {
+		if (results->rows[i].contender == CONTENDER_FGD)
+			return error_set(err, "fgd knows neither MIG nor replicas, so it runs on "
+					      "traces only; leave it out of --strategy");
+	}
+	return 0;
+}
+
+/* On failure, it has said why. */
+static int load(const struct options *options, struct simulation *simulation)
+{
+	struct source *source = &simulation->source;
+	struct error *err = &simulation->fault;
+
+	*source = (struct source){ .visit_pod = add_cluster_pod, .context = simulation };
+	if ((option_text(options, "nodes") != NULL ? load_trace(options, simulation)
+						   : source_load(options, source)) < 0)
 		return -1;
+	if (err->text[0] != '\0' ||
+	    workload_measure(&simulation->workload, source->fleet, err) < 0 ||
+	    protocol_check(simulation->results.protocol, &simulation->workload, err) < 0) {
+		command_fail("%s", err->text);
+		return -1;
+	}
 	simulation->results.workload = &simulation->workload;
-	simulation->results.node_count = simulation->fleet->directory.count;
+	simulation->results.node_count = source->fleet->directory.count;
 	return 0;
 }
 
 /* On standard error: one line that is rewritten on a terminal, else a new one now and then. */
-static void show_progress(void *context, const struct job *job, const struct node *node,
-			  double part_done)
+static void show_progress(void *context, double part_done)
 {
 	struct simulation *simulation = context;
 	const struct results *results = &simulation->results;
 	int64_t now_ms = clock_now_ms();
 
-	(void)job;
-	(void)node;
 	if (now_ms < simulation->show_at_ms)
 		return;
 	simulation->show_at_ms =
@@ -147,18 +194,18 @@ static void run_contender(struct simulation *simulation, struct result *row)
 	struct settings *settings;
 	struct outcome outcome;
 
-	for (size_t i = 0; (settings = settings_at(simulation->policy, i)) != NULL; i++)
+	for (size_t i = 0; (settings = settings_at(simulation->source.policy, i)) != NULL; i++)
 		settings->strategy = contender_strategy(row->contender);
-	fleet_set_policy(simulation->fleet, simulation->policy);
+	fleet_set_policy(simulation->source.fleet, simulation->source.policy);
 	for (int64_t i = 0; i < results->seed_count; i++, simulation->runs_done++) {
 		simulation->setup = (struct replay_setup){
-			.fleet = simulation->fleet,
+			.fleet = simulation->source.fleet,
 			.workload = &simulation->workload,
 			.protocol = results->protocol,
 			.contender = row->contender,
 			.sees_only_gpu_pods = results->sees_only_gpu_pods,
 			.seed = (uint64_t)(results->first_seed + i),
-			.on_arrival = show_progress,
+			.on_progress = show_progress,
 			.context = simulation,
 		};
 		replay(&simulation->setup, &outcome);
@@ -170,21 +217,13 @@ static enum exit_status run(const struct options *options)
 {
 	struct simulation simulation = { .is_terminal = isatty(STDERR_FILENO) };
 	enum exit_status status = EXIT_BAD_INPUT;
-	struct buffer faults = { 0 };
 	struct error err;
 
-	if (read_flags(options, &simulation, &err) < 0)
+	if (read_flags(options, &simulation, &err) < 0 ||
+	    check_inputs(options, &simulation.results, &err) < 0)
 		return command_fail("%s", err.text);
-	simulation.policy = policy_load(option_text(options, "policy"), &faults);
-	if (simulation.policy == NULL) {
-		fputs(buffer_text(&faults), stderr);
+	if (load(options, &simulation) < 0)
 		goto done;
-	}
-	simulation.fleet = fleet_new(simulation.policy);
-	if (prepare(options, &simulation, &err) < 0) {
-		command_fail("%s", err.text);
-		goto done;
-	}
 	simulation.show_at_ms = clock_now_ms() + PROGRESS_AFTER_MS;
 	for (size_t i = 0; i < simulation.results.row_count; i++)
 		run_contender(&simulation, &simulation.results.rows[i]);
@@ -197,9 +236,7 @@ static enum exit_status run(const struct options *options)
 	status = EXIT_FINE;
 done:
 	workload_free(&simulation.workload);
-	fleet_free(simulation.fleet);
-	policy_free(simulation.policy);
-	buffer_free(&faults);
+	source_free(&simulation.source);
 	return status;
 }
 
@@ -210,6 +247,11 @@ const struct command simulate_command = {
 		(const struct flag[]){
 			{ "nodes", "CSV", "a trace's list of nodes", NULL, 0 },
 			{ "pods", "CSV", "a trace's list of pods", NULL, 0 },
+			{ "snapshot", "FILE", "instead: saved `kubectl get nodes,pods -A -o json`",
+			  NULL, 0 },
+			{ "kubeconfig", "FILE", "instead: the cluster to read", NULL, 0 },
+			{ "policy", "FILE", "the policy to place by, if not the defaults", NULL,
+			  0 },
 			{ "strategy", "S,...",
 			  "least-stranded, pack or spread; or the baselines least-allocated, "
 			  "most-allocated, tightest-card, best-fit or fgd",
@@ -222,7 +264,8 @@ const struct command simulate_command = {
 			{ "first-seed", "N", "the seed of the first run", "42", 0 },
 			{ "gpu-pods-only", NULL, "leave pods without a GPU to least-allocated",
 			  NULL, 0 },
-			{ "policy", "FILE", "the policy file", NULL, 0 },
+			{ "in-order", NULL, "fill from the list as it stands, with no shuffling",
+			  NULL, 0 },
 			{ "output", "FORMAT", "text or json", "text", 'o' },
 			{ 0 },
 		},

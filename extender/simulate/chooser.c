@@ -34,8 +34,7 @@ void chooser_node_changed(struct chooser *chooser, struct node *node)
 
 	spare->cpu_milli = (double)MAX(0, allocatable->cpu_milli - usage->host.cpu_milli);
 	spare->memory_mib = (double)MAX(0, allocatable->memory_mib - usage->host.memory_mib);
-	chooser->is_open[node->slot] =
-		!node->facts.is_cordoned && node_has_host_room(node, usage, (struct host){ 0 });
+	chooser->is_open[node->slot] = node_has_host_room(node, usage, (struct host){ 0 });
 }
 
 void chooser_start(struct chooser *chooser, struct fleet *fleet, const struct workload *workload,
@@ -86,7 +85,7 @@ void chooser_stop(struct chooser *chooser)
 }
 
 /* What kube-scheduler does before it calls an extender. */
-static size_t filter_by_host(struct chooser *chooser, struct amounts wanted)
+static size_t filter_by_host(struct chooser *chooser, const bool *reaches, struct amounts wanted)
 {
 	size_t slot_count = chooser->fleet->slot_count;
 	size_t count = 0;
@@ -94,7 +93,7 @@ static size_t filter_by_host(struct chooser *chooser, struct amounts wanted)
 	/* Without branches, which would be as good as random here. */
 	for (uint32_t slot = 0; slot < slot_count; slot++) {
 		chooser->slots[count] = slot;
-		count += (size_t)(chooser->is_open[slot] &
+		count += (size_t)(reaches[slot] & chooser->is_open[slot] &
 				  (chooser->spare[slot].cpu_milli >= wanted.cpu_milli) &
 				  (chooser->spare[slot].memory_mib >= wanted.memory_mib));
 	}
@@ -148,16 +147,16 @@ static size_t highest_score(struct chooser *chooser, size_t count, bool ties_at_
 	return best;
 }
 
-struct node *chooser_pick(struct chooser *chooser, const struct pod *pod, double cards,
+struct node *chooser_pick(struct chooser *chooser, const struct job *job, const struct pod *pod,
 			  enum reason verdict)
 {
 	const struct request *request = &pod->request;
 	struct amounts wanted = { (double)request->host.cpu_milli, (double)request->host.memory_mib,
-				  cards };
+				  job->cards };
 	enum contender contender = chooser->sees_only_gpu_pods && !request_wants_gpu(request)
 					   ? CONTENDER_LEAST_ALLOCATED
 					   : chooser->contender;
-	size_t count = filter_by_host(chooser, wanted);
+	size_t count = filter_by_host(chooser, job->territory->has_slot, wanted);
 	size_t best;
 
 	if (scorers[contender] == NULL && contender != CONTENDER_FGD) {

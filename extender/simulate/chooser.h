@@ -48,7 +48,7 @@ void chooser_stop(struct chooser *chooser);
 /* To be called when pods come to a node, or leave it. */
 void chooser_node_changed(struct chooser *chooser, struct node *node);
 /* The best node of which fit() gives that verdict, or NULL if there is none. */
-struct node *chooser_pick(struct chooser *chooser, const struct pod *pod, double cards,
+struct node *chooser_pick(struct chooser *chooser, const struct job *job, const struct pod *pod,
 			  enum reason verdict);
 
 #endif

@@ -91,19 +91,19 @@ static struct allotment settle(struct run *run, const struct job *job, struct po
 	return allotment;
 }
 
-static const struct node *arrive(struct run *run, const struct event *event)
+static bool arrive(struct run *run, const struct event *event)
 {
 	const struct job *job = event->job;
 	struct pod *pod = fleet_put_pod(run->fleet, new_pod("pod", event->pod, &job->request));
-	struct node *node = chooser_pick(&run->chooser, pod, job->cards, FITS);
+	struct node *node = chooser_pick(&run->chooser, job, pod, FITS);
 
 	if (node == NULL && request_is_fraction(&pod->request))
-		node = chooser_pick(&run->chooser, pod, job->cards, REASON_CARD_NEEDED);
+		node = chooser_pick(&run->chooser, job, pod, REASON_CARD_NEEDED);
 	if (node != NULL)
 		run->tenancies[event->pod] = (struct tenancy){ pod, settle(run, job, pod, node) };
 	else
 		fleet_remove_pod(run->fleet, pod);
-	return node;
+	return node != NULL;
 }
 
 static void depart(struct run *run, struct tenancy *tenancy)
@@ -224,13 +224,13 @@ void replay(const struct replay_setup *setup, struct outcome *out)
 			continue;
 		}
 
-		const struct node *node = arrive(&run, event);
+		bool is_placed = arrive(&run, event);
 
 		if (event->time >= timeline.measured_from)
-			sample(&run, event->job, node != NULL, out);
-		if (setup->on_arrival != NULL)
-			setup->on_arrival(setup->context, event->job, node,
-					  (double)i / (double)timeline.event_count);
+			sample(&run, event->job, is_placed, out);
+		if (setup->on_progress != NULL)
+			setup->on_progress(setup->context,
+					   (double)i / (double)timeline.event_count);
 	}
 	sum_up(&run, out);
 	for (size_t i = 0; i < timeline.pod_count; i++)

@@ -27,9 +27,7 @@ struct replay_setup {
 	enum contender contender;
 	bool sees_only_gpu_pods;
 	uint64_t seed;
-	/* If set, it is told of each pod; the node is NULL if it was refused. */
-	void (*on_arrival)(void *context, const struct job *job, const struct node *node,
-			   double part_done);
+	void (*on_progress)(void *context, double part_done); /* or NULL */
 	void *context;
 };
 

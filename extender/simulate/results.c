@@ -41,6 +41,8 @@ void results_print_text(const struct results *results)
 	       workload->fleet_cards, workload->pod_count);
 	if (results->protocol.has_churn)
 		printf("Pods come and go at %" PRId64 "%% load", percent);
+	else if (results->protocol.keeps_order)
+		printf("Pods arrive as listed, up to %" PRId64 "%% of the GPUs", percent);
 	else
 		printf("Pods arrive until they want %" PRId64 "%% of the GPUs", percent);
 	printf("; mean of %" PRId64 " seed%s.\n", results->seed_count,

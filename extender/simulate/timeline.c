@@ -25,7 +25,7 @@ int protocol_check(struct protocol protocol, const struct workload *workload, st
 {
 	double pods = target_pods(protocol, workload) * (protocol.has_churn ? CHURN_LENGTH : 1);
 
-	if (pods <= ARRIVALS_MAX)
+	if (protocol.keeps_order || pods <= ARRIVALS_MAX)
 		return 0;
 	return error_set(err, "that load takes %.0f pods, and the limit is %d; use fewer nodes",
 			 pods, ARRIVALS_MAX);
@@ -59,6 +59,17 @@ static void draw_fill(const struct workload *workload, double left_cards, struct
 		add_arrival(timeline, 0, job);
 	}
 	free(pods);
+}
+
+static void keep_order(const struct workload *workload, double left_cards,
+		       struct timeline *timeline)
+{
+	for (size_t i = 0; i < workload->pod_count; i++) {
+		left_cards -= workload->pods[i]->cards;
+		if (left_cards < -CARDS_SLACK)
+			break;
+		add_arrival(timeline, 0, workload->pods[i]);
+	}
 }
 
 static int compare_times(const void *a, const void *b)
@@ -100,6 +111,8 @@ struct timeline timeline_draw(const struct workload *workload, struct protocol p
 
 	if (protocol.has_churn)
 		draw_churn(workload, target_pods(protocol, workload), &random, &timeline);
+	else if (protocol.keeps_order)
+		keep_order(workload, target_cards(protocol, workload), &timeline);
 	else
 		draw_fill(workload, target_cards(protocol, workload), &random, &timeline);
 	return timeline;

@@ -9,7 +9,8 @@
 
 struct protocol {
 	bool has_churn;
-	int64_t percent; /* of the fleet's GPUs: the demand to fill up to, or the load offered */
+	bool keeps_order; /* a fill takes the list once, as it stands */
+	int64_t percent;  /* of the fleet's GPUs: the demand to fill up to, or the load offered */
 };
 
 struct event {

@@ -2,21 +2,54 @@
 
 #include <math.h>
 
+#include "extender/cluster/decode_reach.h"
 #include "scoring/market.h"
 
-int workload_add(struct workload *workload, const struct request *request, struct error *err)
+static const struct territory *territory_of(struct workload *workload, const json_t *pod)
 {
+	const json_t *parts[] = {
+		JSON_AT(pod, "spec", "nodeSelector"),
+		JSON_AT(pod, "spec", "affinity", "nodeAffinity"),
+		JSON_AT(pod, "spec", "tolerations"),
+	};
+	struct buffer key = { 0 };
+	struct territory *territory;
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		if (parts[i] != NULL)
+			json_append(&key, parts[i]);
+		buffer_add(&key, ",");
+	}
+	HASH_FIND(hh, workload->territories, key.bytes, (unsigned)key.length, territory);
+	if (territory == NULL) {
+		territory = xcalloc(1, sizeof(*territory) + key.length);
+		memcpy(territory->key, key.bytes, key.length);
+		decode_reach(pod, &territory->reach);
+		HASH_ADD_KEYPTR(hh, workload->territories, territory->key, (unsigned)key.length,
+				territory);
+	}
+	buffer_free(&key);
+	return territory;
+}
+
+int workload_add(struct workload *workload, const struct request *request, const json_t *pod,
+		 struct error *err)
+{
+	if (workload->pod_count == WORKLOAD_PODS_MAX)
+		return error_set(err, "more than %d pods; use a sample of them", WORKLOAD_PODS_MAX);
+
+	const struct territory *territory = territory_of(workload, pod);
 	struct buffer key = { 0 };
 	struct job *job;
 
-	if (workload->pod_count == WORKLOAD_PODS_MAX)
-		return error_set(err, "more than %d pods; use a sample of them", WORKLOAD_PODS_MAX);
+	buffer_append(&key, &territory, sizeof(territory));
 	request_key(request, &key);
 	HASH_FIND(hh, workload->jobs, key.bytes, (unsigned)key.length, job);
 	if (job == NULL) {
 		job = xcalloc(1, sizeof(*job) + key.length);
 		memcpy(job->key, key.bytes, key.length);
 		request_copy(request, &job->request);
+		job->territory = territory;
 		HASH_ADD_KEYPTR(hh, workload->jobs, job->key, (unsigned)key.length, job);
 	}
 	job->pod_count++;
@@ -25,20 +58,16 @@ int workload_add(struct workload *workload, const struct request *request, struc
 	return 0;
 }
 
-int workload_take_pods(struct workload *workload, struct fleet *fleet, struct error *err)
+/* Other bound pods, such as a node's agents, stay and use its CPU and memory. */
+static void clear_gpu_pods(struct fleet *fleet)
 {
 	struct pod *pod;
 	struct pod *next;
 
 	HASH_ITER(hh, fleet->pods, pod, next) {
-		if (!request_wants_gpu(&pod->request) && pod_is_charged(pod))
-			continue;
-		if (request_wants_gpu(&pod->request) && pod->holder == NULL &&
-		    workload_add(workload, &pod->request, err) < 0)
-			return -1;
-		fleet_remove_pod(fleet, pod);
+		if (request_wants_gpu(&pod->request) || !pod_is_charged(pod))
+			fleet_remove_pod(fleet, pod);
 	}
-	return 0;
 }
 
 double node_cards(const struct node *node)
@@ -101,14 +130,37 @@ static bool fits_empty(const struct job *job, const struct fleet *fleet, struct 
 	return reason == FITS || reason == REASON_CARD_NEEDED;
 }
 
-/* Nodes of one kind give a pod the same, so it is enough to ask one of each. */
-static void measure_job(struct job *job, struct fleet *fleet, const struct market *market)
+static void survey(struct territory *territory, const struct fleet *fleet,
+		   const struct market *market)
 {
+	territory->has_slot = xcalloc(fleet->slot_count, sizeof(bool));
+	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
+		struct node *node = fleet->nodes[slot];
+		const struct kind *kind = market->kind_by_slot[slot];
+		size_t at = 0;
+
+		territory->has_slot[slot] =
+			node != NULL && !node->facts.is_cordoned &&
+			reach_node(&territory->reach, &node->facts) == BARRIER_NONE;
+		if (!territory->has_slot[slot] || kind == NULL)
+			continue;
+		while (at < territory->sample_count &&
+		       market->kind_by_slot[territory->samples[at].node->slot] != kind)
+			at++;
+		if (at == territory->sample_count)
+			ARRAY_PUSH(territory->samples, territory->sample_count)->node = node;
+		territory->samples[at].cards += node_cards(node);
+	}
+}
+
+static void measure_job(struct job *job, const struct fleet *fleet)
+{
+	const struct sample *samples = job->territory->samples;
 	struct placement placement;
 	double weights = 0;
 
-	for (const struct kind *kind = market->kinds; kind != NULL; kind = kind->hh.next) {
-		struct node *node = fleet->nodes[kind->example->slot];
+	for (size_t i = 0; i < job->territory->sample_count; i++) {
+		struct node *node = samples[i].node;
 
 		if (!fits_empty(job, fleet, node, &placement))
 			continue;
@@ -120,17 +172,15 @@ static void measure_job(struct job *job, struct fleet *fleet, const struct marke
 		if (mib > 0 && (job->least_mib == 0 || mib < job->least_mib))
 			job->least_mib = mib;
 	}
-	for (const struct kind *kind = market->kinds; kind != NULL; kind = kind->hh.next) {
-		struct node *node = fleet->nodes[kind->example->slot];
-		double weight =
-			(double)kind->node_count * (double)MAX(1, node->inventory.gpu_count);
+	for (size_t i = 0; i < job->territory->sample_count; i++) {
+		struct node *node = samples[i].node;
 
 		if (!fits_empty(job, fleet, node, &placement))
 			continue;
 		job->cards +=
-			weight *
+			samples[i].cards *
 			job_allotment(job, fleet, node, node_usage(node), &placement).needed_cards;
-		weights += weight;
+		weights += samples[i].cards;
 	}
 	job->cards = weights > 0 ? job->cards / weights : 0;
 }
@@ -153,12 +203,16 @@ int workload_measure(struct workload *workload, struct fleet *fleet, struct erro
 	double cpu_milli = 0;
 	double memory_mib = 0;
 
+	for (struct territory *each = workload->territories; each != NULL; each = each->hh.next)
+		survey(each, fleet, market);
+	market_free(market);
+	clear_gpu_pods(fleet);
 	for (size_t slot = 0; slot < fleet->slot_count; slot++)
 		workload->fleet_cards += fleet->nodes[slot] ? node_cards(fleet->nodes[slot]) : 0;
 	for (struct job *job = workload->jobs; job != NULL; job = job->hh.next) {
 		if (!request_wants_gpu(&job->request))
 			continue;
-		measure_job(job, fleet, market);
+		measure_job(job, fleet);
 		if (job->least_cards == 0) {
 			job->cards = asked_cards(&job->request);
 			workload->unfit_count += job->pod_count;
@@ -167,7 +221,6 @@ int workload_measure(struct workload *workload, struct fleet *fleet, struct erro
 		cpu_milli += (double)job->pod_count * (double)job->request.host.cpu_milli;
 		memory_mib += (double)job->pod_count * (double)job->request.host.memory_mib;
 	}
-	market_free(market);
 	if (workload->fleet_cards == 0)
 		return error_set(err, "no node offers a GPU, so there is nothing to fill");
 	if (workload->wanted_cards == 0)
@@ -179,8 +232,17 @@ int workload_measure(struct workload *workload, struct fleet *fleet, struct erro
 
 void workload_free(struct workload *workload)
 {
+	struct territory *territory = workload->territories;
 	struct job *job = workload->jobs;
 
+	HASH_CLEAR(hh, workload->territories);
+	for (struct territory *next; territory != NULL; territory = next) {
+		next = territory->hh.next;
+		reach_free(&territory->reach);
+		free(territory->has_slot);
+		free(territory->samples);
+		free(territory);
+	}
 	HASH_CLEAR(hh, workload->jobs);
 	for (struct job *next; job != NULL; job = next) {
 		next = job->hh.next;

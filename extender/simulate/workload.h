@@ -2,13 +2,31 @@
 #ifndef EXTENDER_SIMULATE_WORKLOAD_H
 #define EXTENDER_SIMULATE_WORKLOAD_H
 
-#include "common/error.h"
+#include "common/json.h"
 #include "scoring/fleet.h"
+#include "scoring/reach.h"
 
 #define WORKLOAD_PODS_MAX 1000000
 
-/* Pods with equal requests. */
+/* A node that stands for all of its kind. */
+struct sample {
+	struct node *node;
+	double cards; /* of them all */
+};
+
+/* The nodes that some pods' selector, affinity and tolerations let them reach. */
+struct territory {
+	struct reach reach;
+	bool *has_slot;
+	struct sample *samples;
+	size_t sample_count;
+	UT_hash_handle hh;
+	char key[];
+};
+
+/* Pods with equal requests and territory. */
 struct job {
+	const struct territory *territory;
 	struct request request;
 	size_t pod_count;
 	double cards;       /* what it adds to demand: the mean of what it could use of each node */
@@ -20,6 +38,7 @@ struct job {
 
 /* Start from { 0 }. */
 struct workload {
+	struct territory *territories;
 	struct job *jobs;
 	struct job **pods;
 	size_t pod_count;
@@ -37,10 +56,11 @@ struct allotment {
 	double needed_cards;
 };
 
-int workload_add(struct workload *workload, const struct request *request, struct error *err);
-/* Moves a cluster's GPU pods into the workload, and drops its holders. Other bound pods stay. */
-int workload_take_pods(struct workload *workload, struct fleet *fleet, struct error *err);
-/* Sizes the pods against a fleet that has no GPU pods. Fails if there is nothing to simulate. */
+/* The Pod object gives the reach, and may be NULL. */
+int workload_add(struct workload *workload, const struct request *request, const json_t *pod,
+		 struct error *err);
+/* Takes the GPU pods off the fleet and sizes the workload. Fails if there is nothing to simulate.
+ */
 int workload_measure(struct workload *workload, struct fleet *fleet, struct error *err);
 void workload_free(struct workload *workload);
 

@@ -6,6 +6,14 @@
 /* A pod that no watch has shown by then may have been deleted before the call that brought it. */
 #define DOUBT_AFTER_MS 20000
 
+static void meet_new_pod(void *context, const struct pod *pod)
+{
+	struct state *state = context;
+
+	admissions_meet(&state->admissions, &pod->request);
+	state->tell_ranker(state->ranker, pod);
+}
+
 struct state *state_new(const struct config *config, struct kube *kube, struct policy *policy)
 {
 	struct state *state = xcalloc(1, sizeof(*state));
@@ -15,6 +23,9 @@ struct state *state_new(const struct config *config, struct kube *kube, struct p
 	state->policy = policy;
 	state->fleet = fleet_new(policy);
 	state->ranker = ranker_new(state->fleet);
+	state->tell_ranker = state->fleet->on_new_pod;
+	state->fleet->on_new_pod = meet_new_pod;
+	state->fleet->context = state;
 	pthread_mutex_init(&state->lock, NULL);
 	clock_condition_init(&state->changed);
 	clock_condition_init(&state->has_jobs);
@@ -28,6 +39,7 @@ void state_free(struct state *state)
 	ranker_free(state->ranker);
 	fleet_free(state->fleet);
 	policy_free(state->policy);
+	admissions_free(&state->admissions);
 	exposed_free(&state->exposed);
 	pthread_cond_destroy(&state->has_jobs);
 	pthread_cond_destroy(&state->changed);

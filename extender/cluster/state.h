@@ -10,6 +10,7 @@
 #include "extender/cluster/counters.h"
 #include "kubeclient/objects.h"
 #include "kubeclient/watch.h"
+#include "scoring/admissions.h"
 #include "scoring/exposed.h"
 #include "scoring/rank.h"
 
@@ -57,6 +58,9 @@ struct state {
 	struct fleet *fleet;
 	struct ranker *ranker;
 	struct exposed exposed; /* bring it up to date before use */
+	struct admissions admissions;
+	/* The fleet tells one listener of new pods, so the state passes them on to the ranker's. */
+	void (*tell_ranker)(void *ranker, const struct pod *pod);
 	struct feed nodes;
 	struct feed pods;
 	struct counters counters;

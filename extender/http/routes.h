@@ -9,6 +9,7 @@ extern const struct route prioritize_route;
 extern const struct route bind_route;
 extern const struct route preempt_route;
 extern const struct route admit_route;
+extern const struct route admit_opted_in_route;
 extern const struct route healthz_route;
 extern const struct route readyz_route;
 extern const struct route metrics_route;

@@ -1,0 +1,66 @@
+/* POST /admit, and /admit/opted-in, which takes pods without annotations too. */
+#include "common/clock.h"
+#include "common/text.h"
+#include "extender/admission/review.h"
+#include "extender/http/routes.h"
+#include "extender/http/scanner.h"
+
+static void judge(struct state *state, const json_t *request, bool is_opted_in,
+		  struct verdict *verdict)
+{
+	const char *operation = JSON_TEXT(request, "operation");
+	bool is_update = text_equal(operation, "UPDATE");
+	struct review review = {
+		.namespace = JSON_TEXT(request, "namespace"),
+		.kind = JSON_TEXT(request, "kind", "kind"),
+		.object = JSON_AT(request, "object"),
+		.old_object = is_update ? JSON_AT(request, "oldObject") : NULL,
+		.is_dry_run = json_is_true(JSON_AT(request, "dryRun")),
+		.is_opted_in = is_opted_in,
+	};
+
+	if (*JSON_TEXT(request, "subResource") != '\0' ||
+	    !(is_update || text_equal(operation, "CREATE")))
+		return;
+	if (!text_equal(review.kind, "Pod"))
+		review_workload(state, &review, verdict);
+	else if (!is_update)
+		review_pod(state, &review, verdict);
+}
+
+static void admit(struct state *state, const struct buffer *body, bool is_opted_in,
+		  struct reply *reply)
+{
+	int64_t started_us = clock_now_us();
+	struct verdict verdict = { 0 };
+	struct error err;
+	json_t *call = scanner_parse_body(body, &err);
+	const char *uid = JSON_TEXT(call, "request", "uid");
+
+	if (*uid == '\0') {
+		reply_error(reply, 400,
+			    call == NULL ? err.text
+					 : "expected an AdmissionReview, with request.uid");
+		goto done;
+	}
+	judge(state, JSON_AT(call, "request"), is_opted_in, &verdict);
+	verdict_write(&verdict, uid, &reply->body);
+	state_time_call(state, VERB_ADMIT, started_us);
+done:
+	verdict_free(&verdict);
+	json_decref(call);
+}
+
+static void handle_annotated(void *state, const struct buffer *body, struct reply *reply)
+{
+	admit(state, body, false, reply);
+}
+
+static void handle_opted_in(void *state, const struct buffer *body, struct reply *reply)
+{
+	admit(state, body, true, reply);
+}
+
+const struct route admit_route = { "POST", "/admit", SCANNER_BYTES_MAX, handle_annotated };
+const struct route admit_opted_in_route = { "POST", "/admit/opted-in", SCANNER_BYTES_MAX,
+					    handle_opted_in };

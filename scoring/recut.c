@@ -22,7 +22,7 @@ struct candidate {
 static bool commit(struct fleet *fleet, const struct waiters *waiters, struct pod *pod,
 		   struct node *node)
 {
-	return node != NULL && node->inventory.offer_count > 0 && !node->facts.is_cordoned &&
+	return node != NULL && node->inventory.offer_count > 0 &&
 	       node_has_host_room(node, node_usage(node), pod->request.host) &&
 	       place_try(fleet, pod, node, NULL) == FITS &&
 	       waiters->reaches(pod, &node->facts, waiters->context) &&

@@ -316,6 +316,7 @@ static struct choice choose_mixed(const struct chooser *chooser, uint32_t peer_c
 		struct layout wanted = keep_what_fits(chooser, selection.taken);
 
 		choice.cut = cut_for(chooser, &wanted);
+		recut_name_if_stock(&choice.cut);
 	}
 	free(selection.suitors);
 	free(everything.cuts);
@@ -357,21 +358,13 @@ static void chooser_open(struct chooser *chooser, const struct waiters *waiters,
 	free(uncut.cuts);
 }
 
-struct choice recut_choose(const struct waiters *waiters, struct node *node, uint32_t peer_cards)
+/* Between equals the largest profile wins, and whole cards win over all. */
+static struct choice choose_stock(const struct chooser *chooser)
 {
 	struct choice best = { 0 };
-	struct chooser chooser;
 
-	chooser_open(&chooser, waiters, node);
-	if (recut_may_mix(node))
-		best = choose_mixed(&chooser, peer_cards);
-
-	/* A stock config could only beat this node's part of a shared plan by spoiling the plan. */
-	bool has_part = peer_cards > 0 && best.pods.count > 0;
-
-	/* Between equals the largest profile wins, and whole cards win over all. */
-	for (size_t option = chooser.options.profile_count; !has_part && option-- > 0;) {
-		struct choice uniform = choose_uniform(&chooser, option);
+	for (size_t option = chooser->options.profile_count; option-- > 0;) {
+		struct choice uniform = choose_uniform(chooser, option);
 
 		if (uniform.pods.count > best.pods.count) {
 			choice_free(&best);
@@ -380,8 +373,22 @@ struct choice recut_choose(const struct waiters *waiters, struct node *node, uin
 			choice_free(&uniform);
 		}
 	}
-	trial_close(&chooser.whole);
 	return best;
+}
+
+struct choice recut_choose(const struct waiters *waiters, struct node *node, uint32_t peer_cards)
+{
+	struct choice choice = { 0 };
+	struct chooser chooser;
+
+	chooser_open(&chooser, waiters, node);
+	if (recut_may_mix(node))
+		choice = choose_mixed(&chooser, peer_cards);
+	/* Under mixed, this is left for pods that select a stock config by its name. */
+	if (choice.pods.count == 0)
+		choice = choose_stock(&chooser);
+	trial_close(&chooser.whole);
+	return choice;
 }
 
 void choice_free(struct choice *choice)

@@ -111,17 +111,34 @@ static struct profile_name resource_spelling(const struct mig_profile *profile)
 	return name;
 }
 
+void recut_name_if_stock(struct node_cut *cut)
+{
+	if (cut->count != 1)
+		return;
+	if (layout_instances(&cut->cuts->layout) == 0)
+		TEXT_SET(cut->stock_config, "all-disabled");
+	for (size_t p = 0; p < cut->model->profile_count; p++) {
+		struct layout full = { 0 };
+
+		if (cut->cuts->layout.counts[p] == 0)
+			continue;
+		layout_fill(cut->model, &full, p);
+		if (layout_equal(&full, &cut->cuts->layout))
+			snprintf(cut->stock_config, sizeof(cut->stock_config), "all-%s",
+				 resource_spelling(&cut->model->profiles[p]).text);
+	}
+}
+
 struct node_cut recut_uniform(const struct node *node, const struct mig_profile *profile)
 {
-	struct node_cut uniform = { .model = recut_model(node), .stock_config = "all-disabled" };
+	struct node_cut uniform = { .model = recut_model(node) };
 	struct cut *cut = ARRAY_PUSH(uniform.cuts, uniform.count);
 
 	cut->cards = (uint32_t)node->inventory.gpu_count;
-	if (profile == NULL)
-		return uniform;
-	layout_fill(uniform.model, &cut->layout, (size_t)(profile - uniform.model->profiles));
-	snprintf(uniform.stock_config, sizeof(uniform.stock_config), "all-%s",
-		 resource_spelling(profile).text);
+	if (profile != NULL)
+		layout_fill(uniform.model, &cut->layout,
+			    (size_t)(profile - uniform.model->profiles));
+	recut_name_if_stock(&uniform);
 	return uniform;
 }
 

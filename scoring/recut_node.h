@@ -44,6 +44,8 @@ const struct gpu_model *recut_model(const struct node *node);
 bool recut_may_mix(const struct node *node);
 /* As many of the profile as fit, on every card. NULL leaves them whole. */
 struct node_cut recut_uniform(const struct node *node, const struct mig_profile *profile);
+/* Sets stock_config if the cut is one that MIG Manager ships with. */
+void recut_name_if_stock(struct node_cut *cut);
 /* The facts that feature discovery and the device plugin would give. The caller owns them. */
 struct node_facts recut_facts(const struct node *node, const struct node_cut *cut);
 

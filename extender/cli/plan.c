@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "common/file.h"
-#include "extender/cli/command.h"
+#include "extender/cli/source.h"
 #include "policies/demand_file.h"
 #include "policies/load.h"
 
@@ -16,6 +16,11 @@ static const struct word format_words[] = {
 	{ "mig-parted", PLAN_MIG_PARTED },
 	{ 0 },
 };
+
+const char *plan_plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
 
 void plan_write_json(json_t *report, struct buffer *out)
 {
@@ -93,6 +98,7 @@ done:
 
 static enum exit_status run(const struct options *options)
 {
+	bool has_file = option_text(options, "demand") != NULL;
 	struct buffer report = { 0 };
 	enum exit_status status;
 	int format = PLAN_TEXT;
@@ -100,17 +106,20 @@ static enum exit_status run(const struct options *options)
 
 	if (option_word(options, "output", format_words, &format, &err) < 0)
 		return command_fail("%s", err.text);
-	if (option_text(options, "demand") == NULL)
-		return command_fail("plan needs --demand FILE");
-	status = plan_file(options, (enum plan_format)format, &report);
+	if (has_file && (option_text(options, "kubeconfig") || option_text(options, "snapshot")))
+		return command_fail("plan takes --demand or a cluster, not both");
+	if (option_text(options, "gpus-per-node") != NULL &&
+	    (!has_file || format != PLAN_MIG_PARTED))
+		return command_fail("--gpus-per-node goes with --demand and --output mig-parted");
+	status = (has_file ? plan_file : plan_cluster)(options, (enum plan_format)format, &report);
 	fputs(buffer_text(&report), stdout);
 	buffer_free(&report);
 	return status;
 }
 
 static const struct flag flags[] = {
-	{ "demand", "FILE", "the workloads to plan for, or - for standard input", .letter = 'f' },
-	{ "policy", "FILE", "a policy, for its gpus and maxFill", .fallback = NULL },
+	{ "demand", "FILE", "the workloads to plan for, in place of a cluster", .letter = 'f' },
+	SOURCE_FLAGS,
 	{ "output", "FORMAT", "text, json or mig-parted", "text", 'o' },
 	{ "gpus-per-node", "N", "for mig-parted: share a demand's layouts out to nodes of N GPUs",
 	  .fallback = NULL },
@@ -119,7 +128,7 @@ static const struct flag flags[] = {
 
 const struct command plan_command = {
 	.name = "plan",
-	.summary = "turn demand into legal MIG layouts, a GPU count and a cost",
+	.summary = "turn demand, or a cluster's waiting pods, into MIG layouts",
 	.flags = flags,
 	.run = run,
 };

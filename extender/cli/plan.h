@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "common/buffer.h"
+#include "extender/cli/command.h"
 #include "scoring/plan.h"
 
 enum plan_format {
@@ -29,6 +30,12 @@ void plan_write_text(const struct plan_choice *choice, struct buffer *out);
 void plan_write_parted(const struct plan_choice *choice, uint32_t gpus_per_node,
 		       struct buffer *out);
 
+/* Reads the cluster that the options name, and appends its plan. */
+enum exit_status plan_cluster(const struct options *options, enum plan_format format,
+			      struct buffer *out);
+void plan_write_cluster_text(const json_t *report, struct buffer *out);
+
+const char *plan_plural(size_t count);
 /* Appends the report, and frees it. */
 void plan_write_json(json_t *report, struct buffer *out);
 /* Appends each sentence as a line that starts with the prefix, and frees the list. */

@@ -82,24 +82,38 @@ json_t *cuts_to_json(const struct gpu_model *model, const struct cut *cuts, size
 		json_t *cut = json_pack("{s:i}", "gpus", (int)cuts[i].cards);
 
 		json_object_set_new(cut, "profiles", layout_to_json(model, &cuts[i].layout));
+		json_array_append_new(list, cut);
+		if (layout_instances(&cuts[i].layout) == 0) {
+			json_object_set_new(cut, "whole", json_true());
+			continue;
+		}
 		json_object_set_new(cut, "unused", slices_to_json(leftover.unused));
 		json_object_set_new(cut, "stranded", slices_to_json(leftover.stranded));
 		json_object_set_new(cut, "roomFor", layout_to_json(model, &leftover.room));
-		json_array_append_new(list, cut);
 	}
 	return list;
+}
+
+static void add_note(json_t *notes, json_t *note)
+{
+	bool is_new = true;
+
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		is_new = is_new && !json_equal(json_array_get(notes, i), note);
+	if (is_new)
+		json_array_append(notes, note);
+	json_decref(note);
 }
 
 void cuts_note_inferred(const struct gpu_model *model, const struct cut *cuts, size_t count,
 			json_t *notes)
 {
 	if (model->inferred & INFERRED_PLACEMENTS)
-		json_array_append_new(
-			notes,
-			json_sprintf("Where instances may sit on %s is inferred from similar "
-				     "cards, so the layouts and the GPU count are too. Check "
-				     "with nvidia-smi mig -lgipp.",
-				     model->products[0]));
+		add_note(notes,
+			 json_sprintf("Where instances may sit on %s is inferred from similar "
+				      "cards, so the layouts and the GPU count are too. Check "
+				      "with nvidia-smi mig -lgipp.",
+				      model->products[0]));
 	for (size_t p = 0; p < model->profile_count; p++) {
 		const struct mig_profile *profile = &model->profiles[p];
 		bool used = false;
@@ -107,11 +121,10 @@ void cuts_note_inferred(const struct gpu_model *model, const struct cut *cuts, s
 		for (size_t i = 0; i < count; i++)
 			used = used || cuts[i].layout.counts[p] > 0;
 		if (used && (profile->inferred || (model->inferred & INFERRED_PROFILES)))
-			json_array_append_new(
-				notes,
-				json_sprintf("Some figures of %s on %s are inferred from similar "
-					     "cards. Check with nvidia-smi mig -lgip.",
-					     profile->name, model->products[0]));
+			add_note(notes,
+				 json_sprintf("Some figures of %s on %s are inferred from similar "
+					      "cards. Check with nvidia-smi mig -lgip.",
+					      profile->name, model->products[0]));
 	}
 }
 
@@ -145,10 +158,8 @@ static struct config_name name_config(const struct gpu_model *model, const struc
 			buffer_printf(&words, "%s-%ux%s", words.length == 0 ? "slicefit" : "",
 				      cuts->layout.counts[p], model->profiles[p].name);
 	}
-	if (count == 1 && words.length == 0)
-		buffer_add(&words, "all-disabled");
 	HASH_VALUE(buffer_text(entries), entries->length, hash);
-	if (count != 1 || !TEXT_SET(name.text, words.bytes))
+	if (words.length == 0 || !TEXT_SET(name.text, buffer_text(&words)))
 		snprintf(name.text, sizeof(name.text), "slicefit-%08x", hash);
 	for (char *plus = name.text; (plus = strchr(plus, '+')) != NULL;)
 		*plus = '.';
@@ -157,7 +168,7 @@ static struct config_name name_config(const struct gpu_model *model, const struc
 }
 
 struct config_name parted_add(struct parted_file *file, const struct gpu_model *model,
-			      const struct cut *cuts, size_t count)
+			      const struct cut *cuts, size_t count, const char *stock_name)
 {
 	struct buffer entries = { 0 };
 	uint32_t device = 0;
@@ -167,6 +178,9 @@ struct config_name parted_add(struct parted_file *file, const struct gpu_model *
 		device += cuts[i].cards;
 	}
 	struct config_name name = name_config(model, cuts, count, &entries);
+
+	if (*stock_name != '\0')
+		TEXT_SET(name.text, stock_name);
 	bool is_new = !text_equal(name.text, "all-disabled");
 
 	for (size_t i = 0; i < file->name_count; i++)
@@ -179,7 +193,7 @@ struct config_name parted_add(struct parted_file *file, const struct gpu_model *
 	return name;
 }
 
-void parted_finish(struct parted_file *file, struct buffer *out)
+void parted_write(const struct parted_file *file, struct buffer *out)
 {
 	/* The operator labels new nodes all-disabled, and a custom file replaces the stock one. */
 	buffer_printf(out,
@@ -190,6 +204,10 @@ void parted_finish(struct parted_file *file, struct buffer *out)
 		      "  - devices: all\n"
 		      "    mig-enabled: false\n",
 		      buffer_text(&file->configs));
+}
+
+void parted_free(struct parted_file *file)
+{
 	buffer_free(&file->configs);
 	free(file->names);
 	*file = (struct parted_file){ 0 };

@@ -31,18 +31,18 @@ json_t *layout_to_json(const struct gpu_model *model, const struct layout *layou
 void cuts_write_table(const struct gpu_model *model, const struct cut *cuts, size_t count,
 		      struct buffer *out);
 json_t *cuts_to_json(const struct gpu_model *model, const struct cut *cuts, size_t count);
-/* Adds a sentence for each figure behind these layouts that is inferred. */
+/* Adds a sentence for each inferred figure behind these layouts, unless it is there already. */
 void cuts_note_inferred(const struct gpu_model *model, const struct cut *cuts, size_t count,
 			json_t *notes);
 
 /*
  * Adds the config for a node whose cards are cut so, in order, unless it is there already. An empty
- * layout leaves a card whole. The name depends on the content alone: MIG Manager would re-cut a
- * busy node if a later plan gave its label a new meaning.
+ * layout leaves a card whole. Unless it has a stock name, its name depends on its content alone:
+ * MIG Manager would re-cut a busy node if a later plan gave its label a new meaning.
  */
 struct config_name parted_add(struct parted_file *file, const struct gpu_model *model,
-			      const struct cut *cuts, size_t count);
-/* Appends the file to out, and frees it. */
-void parted_finish(struct parted_file *file, struct buffer *out);
+			      const struct cut *cuts, size_t count, const char *stock_name);
+void parted_write(const struct parted_file *file, struct buffer *out);
+void parted_free(struct parted_file *file);
 
 #endif

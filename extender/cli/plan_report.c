@@ -14,11 +14,6 @@ static const char *card_name(const struct plan *plan)
 	return plan->card.model->products[0];
 }
 
-static const char *plural(uint32_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static struct amount_text cost_format(const struct plan *plan, double gpus, const char *prefix,
 				      const char *suffix, const char *unknown)
 {
@@ -134,7 +129,7 @@ static void write_windows(const struct plan_demand *demand, const struct plan *p
 	table_finish(&table, out);
 	if (saved > 0)
 		buffer_printf(out, "Re-cutting between windows would save %u GPU%s%s.\n", saved,
-			      plural(saved), cost_clause(plan, saved).text);
+			      plan_plural(saved), cost_clause(plan, saved).text);
 	else
 		buffer_add(out, "Re-cutting between windows would save no GPU.\n");
 	if (plan->mean_recut_gpus < plan->recut_gpus)
@@ -151,12 +146,12 @@ void plan_write_text(const struct plan_choice *choice, struct buffer *out)
 
 	if (demand->card_count > 1)
 		write_comparison(choice, out);
-	buffer_printf(out, "%s: %u GPU%s", card_name(plan), plan->gpus, plural(plan->gpus));
+	buffer_printf(out, "%s: %u GPU%s", card_name(plan), plan->gpus, plan_plural(plan->gpus));
 	if (demand->spare_gpus > 0)
 		buffer_printf(out, " (%u spare)", demand->spare_gpus);
 	buffer_printf(out, "%s.\nWith a whole card to each instance: %u GPU%s%s.\n\n",
 		      cost_clause(plan, plan->gpus).text, plan->whole_gpus,
-		      plural(plan->whole_gpus), cost_clause(plan, plan->whole_gpus).text);
+		      plan_plural(plan->whole_gpus), cost_clause(plan, plan->whole_gpus).text);
 	write_workloads(demand, plan, out);
 	if (plan->cover.cut_count > 0) {
 		buffer_add(out, "\n");
@@ -267,7 +262,8 @@ static void add_nodes(const struct plan *plan, uint32_t gpus_per_node, struct pa
 
 		if (nodes > 0)
 			buffer_printf(out, "#   %s: %u node%s\n",
-				      parted_add(file, model, cut, 1).text, nodes, plural(nodes));
+				      parted_add(file, model, cut, 1, "").text, nodes,
+				      plan_plural(nodes));
 	}
 	for (const struct cut *cut = cover->cuts; cut < cover->cuts + cover->cut_count; cut++) {
 		for (uint32_t left = cut->cards % gpus_per_node; left > 0;) {
@@ -277,7 +273,7 @@ static void add_nodes(const struct plan *plan, uint32_t gpus_per_node, struct pa
 			if (free_cards > 0)
 				continue;
 			buffer_printf(out, "#   %s: 1 node\n",
-				      parted_add(file, model, node, count).text);
+				      parted_add(file, model, node, count, "").text);
 			free_cards = gpus_per_node;
 			count = 0;
 		}
@@ -285,8 +281,8 @@ static void add_nodes(const struct plan *plan, uint32_t gpus_per_node, struct pa
 	if (count > 0) {
 		node[count++] = (struct cut){ .cards = free_cards };
 		buffer_printf(out, "#   %s: 1 node, with %u GPU%s left whole\n",
-			      parted_add(file, model, node, count).text, free_cards,
-			      plural(free_cards));
+			      parted_add(file, model, node, count, "").text, free_cards,
+			      plan_plural(free_cards));
 	}
 	free(node);
 }
@@ -304,12 +300,13 @@ void plan_write_parted(const struct plan_choice *choice, uint32_t gpus_per_node,
 		const struct cut *cut = &plan->cover.cuts[i];
 
 		buffer_printf(out, "#   %s: %u GPU%s\n",
-			      parted_add(&file, plan->card.model, cut, 1).text, cut->cards,
-			      plural(cut->cards));
+			      parted_add(&file, plan->card.model, cut, 1, "").text, cut->cards,
+			      plan_plural(cut->cards));
 	}
 	if (gpus_per_node == 0 && plan->cover.cut_count > 1)
 		buffer_add(out,
 			   "# Each cuts every GPU of a node alike; --gpus-per-node mixes them.\n");
 	plan_write_notes(plan_notes(choice->demand, plan), "# ", out);
-	parted_finish(&file, out);
+	parted_write(&file, out);
+	parted_free(&file);
 }

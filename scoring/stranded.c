@@ -14,9 +14,9 @@ const struct cause_row causes[CAUSE_COUNT] = {
 	[CAUSE_UNWANTED] = { "unwanted-profile", "in MIG profiles that no pod asks for" },
 };
 
-/* The node that is being surveyed. */
+/* The node that is being audited. */
 struct site {
-	struct survey *survey;
+	struct audit *audit;
 	struct census *census;
 	struct node *node;
 	const struct inventory *inventory;
@@ -73,7 +73,7 @@ static struct balance balance_of(int64_t capacity_mib, int64_t usable_mib, int64
 
 static struct lot *add_lot(const struct site *site, const struct offer *offer, enum offer_kind kind)
 {
-	struct lot *lot = ARRAY_PUSH(site->survey->lots, site->survey->lot_count);
+	struct lot *lot = ARRAY_PUSH(site->audit->lots, site->audit->lot_count);
 
 	*lot = (struct lot){ site->node, offer, kind,
 			     .model = offer != NULL ? offer->model : site->inventory->model };
@@ -102,8 +102,7 @@ static int64_t installed_devices(const struct node *node, const struct offer *of
 	return MAX(offer->devices, installed_units(node, offer) / offer->replicas);
 }
 
-/* What a pod has of devices with a fixed size, beyond its need and the policy's head-room. */
-static int64_t surplus_mib(const struct pod *pod, const struct offer *offer)
+int64_t oversized_mib(const struct pod *pod, const struct offer *offer)
 {
 	const struct request *request = &pod->request;
 	struct ask ask = { request, policy_namespace(pod->node->policy, request->namespace) };
@@ -112,7 +111,9 @@ static int64_t surplus_mib(const struct pod *pod, const struct offer *offer)
 	struct peak units = { 0 };
 	int64_t needed_mib = 0;
 
-	for (size_t i = 0; request->fault == NULL && i < request->claim_count; i++) {
+	if (offer->kind == OFFER_TIME_SLICE || request->fault != NULL)
+		return 0;
+	for (size_t i = 0; i < request->claim_count; i++) {
 		const struct claim *claim = &request->claims[i];
 
 		if (!text_equal(claim->resource, offer->resource))
@@ -128,14 +129,14 @@ static int64_t surplus_mib(const struct pod *pod, const struct offer *offer)
 	return units.highest * MAX(0, offer->usable_mib - needed_mib);
 }
 
-static void strand_surplus(const struct site *site, struct lot *lot)
+static void strand_oversized(const struct site *site, struct lot *lot)
 {
 	const struct pod *pod;
 
 	DL_FOREACH(site->node->pods, pod) {
 		if (pod_is_charged(pod) && pod->holder == NULL)
 			move(&lot->balance.used_mib, &lot->balance.stranded_mib[CAUSE_OVERSIZED],
-			     surplus_mib(pod, lot->offer));
+			     oversized_mib(pod, lot->offer));
 	}
 }
 
@@ -180,7 +181,7 @@ static int64_t overcommitted_devices(const struct site *site, const struct offer
 	return use->booked_mib > devices * replicas_capacity_mib(offer, node_settings(site->node));
 }
 
-static void survey_resource(const struct site *site, const struct offer *offer)
+static void audit_resource(const struct site *site, const struct offer *offer)
 {
 	const struct offer_use *use = &site->usage->offers[offer - site->inventory->offers];
 	const struct offer *fractions =
@@ -208,34 +209,38 @@ static void survey_resource(const struct site *site, const struct offer *offer)
 		strand_replicas(site, lot, use);
 		return;
 	}
-	strand_surplus(site, lot);
+	strand_oversized(site, lot);
 	strand_unhosted(balance, MAX(hosted_mib(site, offer),
 				     fractions != NULL ? hosted_mib(site, fractions) : -1));
 }
 
-static void survey_cards(const struct site *site, const struct offer *offer)
+static void audit_cards(const struct site *site, const struct offer *offer)
 {
 	const struct takers *takers =
 		offer != NULL ? takers_of(site, offer) : &(struct takers){ 0 };
 	bool is_closed = offer == NULL || offer->withheld != FITS ||
 			 (site->inventory->is_dedicated && site->usage->has_unguarded_card);
+	int64_t served_mib = is_closed ? -1 : hosted_mib(site, offer);
 	struct lot *lot = add_lot(site, offer, OFFER_FRACTION);
 
+	lot->cards = xcalloc(site->usage->card_count, sizeof(struct balance));
 	for (size_t i = 0; i < site->usage->card_count; i++) {
 		const struct card *card = &site->usage->cards[i];
-		struct balance own = balance_of(card->size_mib, card->usable_mib, card->booked_mib);
+		struct balance *own = &lot->cards[i];
 
-		own.overcommitted_cards = card->size_mib > 0 && card->booked_mib > card->usable_mib;
+		*own = balance_of(card->size_mib, card->usable_mib, card->booked_mib);
+		own->overcommitted_cards =
+			card->size_mib > 0 && card->booked_mib > card->usable_mib;
 		if (is_closed || card->state == CARD_CLOSED)
-			move(&own.free_mib, &own.unavailable_mib, own.free_mib);
-		else if (card->tenant_count > 0 && own.free_mib < takers->least_mib)
-			strand(&own, CAUSE_LEFTOVER, own.free_mib);
-		balance_add(&lot->balance, &own);
+			move(&own->free_mib, &own->unavailable_mib, own->free_mib);
+		else if (card->tenant_count > 0 && own->free_mib < takers->least_mib)
+			strand(own, CAUSE_LEFTOVER, own->free_mib);
+		if (served_mib >= 0)
+			strand_unhosted(own, served_mib - lot->balance.free_mib);
+		balance_add(&lot->balance, own);
 		lot->units++;
 		lot->used_units += card->tenant_count > 0;
 	}
-	if (!is_closed)
-		strand_unhosted(&lot->balance, hosted_mib(site, offer));
 }
 
 /* Whether a device plugin has stopped or withdrawn a resource, which hides part of the layout. */
@@ -249,7 +254,7 @@ static bool has_silent_resource(const struct node_facts *facts)
 }
 
 /* The memory of the node's cards that the lots from `first` on do not cover. */
-static void survey_rest(const struct site *site, size_t first)
+static void audit_rest(const struct site *site, size_t first)
 {
 	const struct inventory *inventory = site->inventory;
 	int64_t slices_a_card = inventory->gpu != NULL ? inventory->gpu->memory_slices : 0;
@@ -257,8 +262,8 @@ static void survey_rest(const struct site *site, size_t first)
 	int64_t uncut_slices = inventory->gpu_count * slices_a_card;
 	bool is_cut = false;
 
-	for (size_t i = first; i < site->survey->lot_count; i++) {
-		const struct lot *lot = &site->survey->lots[i];
+	for (size_t i = first; i < site->audit->lot_count; i++) {
+		const struct lot *lot = &site->audit->lots[i];
 		const struct offer *offer = lot->offer;
 
 		rest_mib -= lot->balance.capacity_mib;
@@ -284,7 +289,7 @@ static void survey_rest(const struct site *site, size_t first)
 }
 
 /* What a closed node advertises may be stale, so it counts as its cards and no more. */
-static void survey_closed(const struct site *site)
+static void audit_closed(const struct site *site)
 {
 	int64_t capacity_mib = site->inventory->gpu_count * site->inventory->card_mib;
 	int64_t booked_mib = 0;
@@ -300,25 +305,25 @@ static void survey_closed(const struct site *site)
 	move(&balance->free_mib, &balance->unavailable_mib, balance->free_mib);
 }
 
-static void survey_node(const struct site *site)
+static void audit_node(const struct site *site)
 {
 	const struct inventory *inventory = site->inventory;
-	struct survey *survey = site->survey;
-	size_t first = survey->lot_count;
+	struct audit *audit = site->audit;
+	size_t first = audit->lot_count;
 
 	if (inventory->withheld != FITS) {
-		survey_closed(site);
+		audit_closed(site);
 		return;
 	}
 	for (size_t i = 0; !inventory->is_dedicated && i < inventory->offer_count; i++) {
 		const struct offer *offer = &inventory->offers[i];
 
 		if (offer->kind != OFFER_FRACTION && offer->withheld != REASON_PHANTOM)
-			survey_resource(site, offer);
+			audit_resource(site, offer);
 	}
 	if (site->usage->card_count > 0)
-		survey_cards(site, inventory_offer(inventory, ""));
-	survey_rest(site, first);
+		audit_cards(site, inventory_offer(inventory, ""));
+	audit_rest(site, first);
 }
 
 /* A pool's price is for a card, so a MiB costs its part of one. */
@@ -343,56 +348,58 @@ static int compare_group(const struct lot *lot, const struct lot_group *group)
 	return order != 0 ? order : (int)lot->kind - (int)group->kind;
 }
 
-static struct lot_group *group_of(struct survey *survey, const struct lot *lot)
+static struct lot_group *group_of(struct audit *audit, const struct lot *lot)
 {
 	size_t low = 0;
 
-	for (size_t high = survey->group_count; low < high;) {
+	for (size_t high = audit->group_count; low < high;) {
 		size_t middle = (low + high) / 2;
-		int order = compare_group(lot, &survey->groups[middle]);
+		int order = compare_group(lot, &audit->groups[middle]);
 
 		if (order == 0)
-			return &survey->groups[middle];
+			return &audit->groups[middle];
 		if (order < 0)
 			high = middle;
 		else
 			low = middle + 1;
 	}
 
-	struct lot_group *group = ARRAY_PUSH(survey->groups, survey->group_count);
+	struct lot_group *group = ARRAY_PUSH(audit->groups, audit->group_count);
 
-	for (; group > &survey->groups[low]; group--)
+	for (; group > &audit->groups[low]; group--)
 		group[0] = group[-1];
 	*group = (struct lot_group){ lot->node->pool, lot->model, .kind = lot->kind };
 	return group;
 }
 
-struct survey survey_take(const struct fleet *fleet)
+struct audit audit_take(const struct fleet *fleet)
 {
-	struct survey survey = { 0 };
+	struct audit audit = { 0 };
 	struct census *census = census_take(fleet);
 
 	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
 		struct node *node = fleet->nodes[slot];
 
 		if (node != NULL && node->is_present)
-			survey_node(&(struct site){ &survey, census, node, &node->inventory,
-						    node_usage(node) });
+			audit_node(&(struct site){ &audit, census, node, &node->inventory,
+						   node_usage(node) });
 	}
-	for (size_t i = 0; i < survey.lot_count; i++) {
-		struct lot *lot = &survey.lots[i];
+	for (size_t i = 0; i < audit.lot_count; i++) {
+		struct lot *lot = &audit.lots[i];
 
 		price(lot);
-		balance_add(&group_of(&survey, lot)->balance, &lot->balance);
-		balance_add(&survey.total, &lot->balance);
+		balance_add(&group_of(&audit, lot)->balance, &lot->balance);
+		balance_add(&audit.total, &lot->balance);
 	}
 	census_free(census);
-	return survey;
+	return audit;
 }
 
-void survey_free(struct survey *survey)
+void audit_free(struct audit *audit)
 {
-	free(survey->lots);
-	free(survey->groups);
-	*survey = (struct survey){ 0 };
+	for (size_t i = 0; i < audit->lot_count; i++)
+		free(audit->lots[i].cards);
+	free(audit->lots);
+	free(audit->groups);
+	*audit = (struct audit){ 0 };
 }

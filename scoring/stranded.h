@@ -50,6 +50,7 @@ struct lot {
 	int64_t units;     /* allocatable, less those of holders; for fractions, cards */
 	int64_t used_units;
 	struct balance balance;
+	struct balance *cards; /* for fractions: beside the usage's cards, without costs */
 };
 
 /* The lots that share a pool, a model and a kind of offer. */
@@ -61,16 +62,19 @@ struct lot_group {
 };
 
 /* It points into the fleet, and holds until that changes. */
-struct survey {
-	struct lot *lots; /* a node's are adjacent */
+struct audit {
+	struct lot *lots; /* in the order of their nodes' slots */
 	size_t lot_count;
 	struct lot_group *groups; /* by the pool's name, then model, then kind */
 	size_t group_count;
 	struct balance total;
 };
 
-struct survey survey_take(const struct fleet *fleet);
-void survey_free(struct survey *survey);
+struct audit audit_take(const struct fleet *fleet);
+void audit_free(struct audit *audit);
+
+/* What a pod has of an offer of fixed sizes, beyond its need and the policy's head-room. */
+int64_t oversized_mib(const struct pod *pod, const struct offer *offer);
 
 void balance_add(struct balance *sum, const struct balance *more);
 int64_t balance_stranded_mib(const struct balance *balance);

@@ -4,18 +4,17 @@
 
 #include "common/text.h"
 #include "extender/cli/command.h"
+#include "extender/cli/object_file.h"
 #include "extender/cluster/decode.h"
 #include "extender/cluster/feed.h"
-#include "extender/http/scanner.h"
+#include "extender/report/document.h"
 #include "policies/load.h"
-
-#define SNAPSHOT_BYTES_MAX (2048 * MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct snapshot {
 	struct source *source;
-	struct scanner scanner;
-	bool has_items;
+	size_t objects;
+	bool has_nodes;
+	bool has_stranger;
 };
 
 static void add_node(void *context, json_t *node)
@@ -39,63 +38,38 @@ static void add_pod(void *context, json_t *pod)
 		fleet_put_pod(source->fleet, decode_pod(pod));
 }
 
-/* One at a time, as a tree of the whole list would take twenty times its text. */
-static int read_items(struct snapshot *snapshot)
-{
-	struct scanner *scanner = &snapshot->scanner;
-
-	if (!scanner_take(scanner, "["))
-		return scanner_expected(scanner, "a list of items");
-	snapshot->has_items = true;
-	if (scanner_take(scanner, "]"))
-		return 0;
-	do {
-		json_t *item = scanner_value(scanner);
-
-		if (item == NULL)
-			return -1;
-		if (text_equal(JSON_TEXT(item, "kind"), "Node"))
-			add_node(snapshot->source, item);
-		else if (text_equal(JSON_TEXT(item, "kind"), "Pod"))
-			add_pod(snapshot->source, item);
-		json_decref(item);
-	} while (scanner_take(scanner, ","));
-	return scanner_take(scanner, "]") ? 0 : scanner_expected(scanner, "a comma or ]");
-}
-
-static int read_member(void *context, const char *key)
+static void add_object(void *context, json_t *object)
 {
 	struct snapshot *snapshot = context;
+	struct source *source = snapshot->source;
+	const char *kind = JSON_TEXT(object, "kind");
 
-	if (text_equal(key, "items"))
-		return read_items(snapshot);
-
-	json_t *skipped = scanner_value(&snapshot->scanner);
-	int rc = skipped != NULL ? 0 : -1;
-
-	json_decref(skipped);
-	return rc;
+	snapshot->objects++;
+	if (*kind == '\0' || *JSON_TEXT(object, "metadata", "name") == '\0') {
+		snapshot->has_stranger = true;
+	} else if (text_equal(kind, "Node")) {
+		snapshot->has_nodes = true;
+		add_node(source, object);
+	} else if (text_equal(kind, "Pod")) {
+		add_pod(source, object);
+	} else if (source->visit_other != NULL) {
+		source->visit_other(source->context, object);
+	}
 }
 
 static int read_snapshot(const char *path, struct source *source, struct error *err)
 {
-	struct buffer file = { 0 };
-	int rc = file_read(path, SNAPSHOT_BYTES_MAX, &file, err);
-	const char *text = buffer_text(&file);
-	struct snapshot snapshot = { source, .scanner = { text, text, text + file.length, err } };
+	struct snapshot snapshot = { .source = source };
+	struct error cause;
+	int rc = object_file_read(path, add_object, &snapshot, &cause);
 
+	if (rc == 0 && snapshot.has_stranger)
+		rc = error_set(&cause, "%s: something in it has no kind or no name", path);
+	else if (rc == 0 && snapshot.objects > 0 && !snapshot.has_nodes)
+		rc = error_set(&cause, "%s: it has no nodes", path);
 	if (rc < 0)
-		goto done;
-	scanner_take(&snapshot.scanner, BYTE_ORDER_MARK);
-	rc = scanner_members(&snapshot.scanner, read_member, &snapshot);
-	if (rc == 0)
-		rc = scanner_finish(&snapshot.scanner);
-	if (rc == 0 && !snapshot.has_items)
-		rc = error_set(err, "it has no items");
-	if (rc < 0)
-		error_wrap(err, "%s is not what `kubectl get nodes,pods -A -o json` prints", path);
-done:
-	buffer_free(&file);
+		error_set(err, "%s; a snapshot is what `kubectl get nodes,pods -A -o json` prints",
+			  cause.text);
 	return rc;
 }
 
@@ -107,6 +81,15 @@ static int read_cluster(const char *kubeconfig, struct source *source, struct er
 	    kube_list(source->kube, &all_nodes, add_node, source, err) < 0)
 		return -1;
 	return kube_list(source->kube, &all_pods, add_pod, source, err);
+}
+
+void source_fail(const struct error *err)
+{
+	struct buffer tame = { 0 };
+
+	document_add_tame(&tame, err->text);
+	command_fail("%s", buffer_text(&tame));
+	buffer_free(&tame);
 }
 
 int source_load(const struct options *options, struct source *source)
@@ -130,7 +113,7 @@ int source_load(const struct options *options, struct source *source)
 	else
 		rc = read_cluster(kubeconfig, source, &err);
 	if (rc < 0)
-		command_fail("%s", err.text);
+		source_fail(&err);
 	return rc;
 }
 

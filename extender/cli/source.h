@@ -13,12 +13,12 @@
 	{ "policy", "FILE", .help = "the policy to judge by, if not the defaults" }
 /* clang-format on */
 
-/* Start from { 0 }, and set the visitor if wanted. */
+/* Start from { 0 }, and set the visitors if wanted. */
 struct source {
-	/* Sees each Node and Pod, finished pods too, before the fleet does. It only borrows them.
-	 */
+	/* They borrow each Node and Pod, finished pods too, before the fleet sees it. */
 	void (*visit_node)(void *context, json_t *node);
 	void (*visit_pod)(void *context, json_t *pod);
+	void (*visit_other)(void *context, json_t *object); /* whatever else a snapshot holds */
 	void *context;
 
 	struct policy *policy;
@@ -29,5 +29,7 @@ struct source {
 /* On failure, it has said why on standard error. Free the source either way. */
 int source_load(const struct options *options, struct source *source);
 void source_free(struct source *source);
+/* Prints an error that may quote a file or the cluster. */
+void source_fail(const struct error *err);
 
 #endif

@@ -250,3 +250,47 @@ def test_preempt_fills_in_an_empty_list_of_victims(cluster):
     assert first != second
     assert cards[first] == cards[second]
     assert not evicted(cluster)
+
+
+def test_memory_is_kept_for_a_pod_that_the_scheduler_nominated(cluster):
+    cluster.add(nodes.time_sliced("v100", nodes.V100, replicas=3))
+    cluster.schedule(policy=NO_RESERVE)
+    run(cluster, *(gpu_pod(name, {"memory": "5Gi"}) for name in "abc"))
+    cluster.add(gpu_pod("urgent", {"memory": "16Gi"}, priorityClassName="high"))
+    wait_until(lambda: len(evicted(cluster)) == 3, "three evictions")
+
+    for name in "ab":
+        cluster.api.delete("Pod", name)
+    cluster.refuse(gpu_pod("replacement", {"memory": "5Gi"}))
+    stays(lambda: not cluster.placements()["replacement"], "the room is kept")
+    cluster.api.delete("Pod", "c")
+    cluster.wait_bound("urgent")
+
+
+def test_two_preemptors_that_count_on_one_victim_both_get_a_card(cluster):
+    cluster.add(nodes.dedicated("v100", nodes.V100, count=2))
+    cluster.schedule(policy=NO_RESERVE)
+    run(cluster, tenant("a", "16Gi"), tenant("b", "16Gi"))
+    cluster.add(tenant("important", "16Gi", "middle"))
+    [first] = wait_until(lambda: evicted(cluster), "an eviction")
+    cluster.refuse(tenant("urgent", "16Gi", "high"))
+    cluster.api.delete("Pod", first)
+    let_victims_go(cluster, 1)
+    cluster.wait_settled(bound=2)
+    assert set(cluster.placements()) == {"important", "urgent"}
+
+
+def test_a_budget_that_allows_one_disruption_is_not_spent_on_half_a_card(cluster):
+    cluster.add(nodes.dedicated("v100", nodes.V100))
+    cluster.schedule(policy=NO_RESERVE)
+    cluster.controller_manager()
+    replicas = [tenant(name, "8Gi") for name in "ab"]
+    for replica in replicas:
+        replica["metadata"]["labels"] = {"app": "service"}
+    run(cluster, *replicas)
+    protect(cluster, "service")
+
+    assert_nobody_is_evicted_for(cluster, tenant("needs-both", "16Gi", "high"))
+    cluster.add(tenant("needs-one", "8Gi", "high"))
+    let_victims_go(cluster, 1)
+    cluster.wait_bound("needs-one")

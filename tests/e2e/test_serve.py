@@ -154,3 +154,25 @@ def test_a_card_can_be_added_to_the_catalogue(cluster):
     assert not server.accepts(gpu_pod("p", {"memory": "8Gi"}), "new")
     server.write_policy({"gpus": [{"name": "nvidia-z900", "memory": "64Gi"}]})
     wait_until(lambda: server.accepts(gpu_pod("p", {"memory": "8Gi"}), "new"), "the new card")
+
+
+def test_it_can_extend_the_default_scheduler(cluster):
+    cluster.add(nodes.time_sliced("a10g", nodes.A10G))
+    name = "default-scheduler"
+    server = cluster.serve("--scheduler-name", name, policy={"memory": {"reserved": "10Gi"}})
+    cluster.scheduler(cluster.scheduler_config(server.url, name))
+    cluster.place(pod("web", schedulerName=name))
+    cluster.refuse(gpu_pod("model", {"memory": "16Gi"}, schedulerName=name))
+    server.write_policy({})
+    cluster.wait_bound("model")
+
+
+def test_a_users_text_cannot_break_a_log_line(cluster):
+    cluster.add(nodes.whole("a100"))
+    server = cluster.serve()
+    server.objection(gpu_pod("p", {"memory": 'first\nsecond" \x1b[2J'}), "a100")
+    server.bind({"metadata": {"name": "third\nfourth", "namespace": "x", "uid": "y"}}, "a100")
+    lines = server.log().splitlines()
+    assert any("first" in line and "second" in line for line in lines)
+    assert any("third" in line and "fourth" in line for line in lines)
+    assert all(line.isprintable() for line in lines)

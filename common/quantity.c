@@ -237,6 +237,9 @@ int64_t share_of(struct share share, int64_t amount)
 {
 	if (share.parts == 0)
 		return 0;
+	/* Fit does this for every card, and many processors divide 32 bits far faster than 64. */
+	if (amount >= 0 && amount <= UINT32_MAX && (uint64_t)amount * share.parts <= UINT32_MAX)
+		return (uint32_t)amount * share.parts / share.whole;
 	return amount / share.whole * share.parts +
 	       amount % share.whole * share.parts / share.whole;
 }

@@ -37,7 +37,9 @@ const char *word_nearest(const struct word *words, const char *text)
 	size_t least = SIZE_MAX;
 
 	for (; words->name != NULL; words++) {
-		size_t distance = word_distance(words->name, text);
+		/* A word that was cut short is nearer than its missing letters make it. */
+		bool is_begun = *text != '\0' && strncasecmp(words->name, text, strlen(text)) == 0;
+		size_t distance = is_begun ? 1 : word_distance(words->name, text);
 
 		if (distance < least) {
 			least = distance;

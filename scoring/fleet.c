@@ -10,6 +10,7 @@ struct fleet *fleet_new(const struct policy *policy)
 
 	fleet->policy = policy;
 	fleet->lowest_priority = INT32_MAX;
+	fleet->highest_refused_priority = INT32_MIN;
 	return fleet;
 }
 
@@ -229,6 +230,11 @@ struct pod *fleet_pod(const struct fleet *fleet, const char *uid)
 
 void fleet_remove_pod(struct fleet *fleet, struct pod *pod)
 {
+	struct node *promised = pod->nominated_node ? fleet_node(fleet, pod->nominated_node) : NULL;
+
+	/* A card that was kept for it may be opened now. */
+	if (promised != NULL)
+		fleet_node_changed(fleet, promised);
 	drop_if_unused(fleet, detach(fleet, pod));
 	HASH_DEL(fleet->pods, pod);
 	pod_free(pod);

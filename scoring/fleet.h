@@ -30,6 +30,8 @@ struct fleet {
 	struct pod *held;
 	struct account *accounts; /* only those that are charged something */
 	int32_t lowest_priority;  /* of any GPU pod ever charged: none at or below it can preempt */
+	int32_t highest_refused_priority; /* no pod that waits for a wake-up ranks above this */
+	uint64_t woken_revision;          /* when room was last sought for those pods */
 
 	/* If set, it hears of each pod once, however often that is retried or updated. */
 	void (*on_new_pod)(void *context, const struct pod *pod);

@@ -35,6 +35,17 @@ bool node_has_host_room(const struct node *node, const struct usage *usage, stru
 	       has_room(host.memory_mib, usage->host.memory_mib, allocatable->memory_mib);
 }
 
+bool node_has_leaving_pods(const struct node *node)
+{
+	const struct pod *pod;
+
+	DL_FOREACH(node->pods, pod) {
+		if (pod_is_leaving(pod))
+			return true;
+	}
+	return false;
+}
+
 static bool steers(const struct pod *pod, const void *viewer)
 {
 	return pod_steers(pod, viewer);

@@ -39,6 +39,7 @@ const struct settings *node_settings(const struct node *node);
 const struct usage *node_usage(struct node *node);
 /* Whether CPU, main memory and a pod slot are left. Filter leaves this to the scheduler. */
 bool node_has_host_room(const struct node *node, const struct usage *usage, struct host host);
+bool node_has_leaving_pods(const struct node *node);
 
 /* Counts the pods that steer the viewer. */
 void view_open(struct view *view, struct node *node, const struct pod *viewer);

@@ -2,7 +2,6 @@
 
 #include "common/text.h"
 #include "scoring/fractions.h"
-#include "scoring/place.h"
 
 #define BACK_OFF_FIRST_MS 5000
 #define BACK_OFF_DOUBLINGS_MAX 6
@@ -40,70 +39,60 @@ static bool has_host_room(const struct node *node, const struct usage *usage, st
 	return node_has_host_room(node, &with_holders, tenant);
 }
 
-struct choice {
-	struct opening opening;
-	int64_t card_mib;
-	int64_t openable_cards;
-};
-
-static bool weigh(const struct fleet *fleet, const struct pod *pod, struct node *node,
-		  struct choice *out)
+/* What fit() leaves out: room for the holders, and cards that are promised. */
+static bool can_open(const struct fleet *fleet, const struct pod *pod, struct opening *opening)
 {
+	struct node *node = opening->node;
 	struct placement placement;
 	struct view view;
+	int64_t new_cards = 0;
 
 	view_open(&view, node, pod);
-
-	enum reason reason = fit(node, view.usage, fleet_ask(fleet, &pod->request), &placement);
-
-	reason = place_within_quota(reason, placement_total_mib(&placement),
-				    place_quota_left_mib(fleet, pod));
-	*out = (struct choice){ .opening.node = node, .card_mib = node->inventory.card_mib };
+	fit(node, view.usage, fleet_ask(fleet, &pod->request), &placement);
 	for (size_t i = 0; i < placement.count; i++)
-		out->opening.new_cards += placement.takes[i].card == NEW_CARD;
-	out->openable_cards = fractions_openable_cards(node, view.usage);
+		new_cards += placement.takes[i].card == NEW_CARD;
 
-	bool is_possible =
-		(reason == REASON_CARD_OPENING ||
-		 (reason == REASON_CARD_NEEDED && node->opens_again_at_ms == 0)) &&
-		has_host_room(node, view.usage, pod->request.host, (int64_t)out->opening.new_cards);
+	bool is_possible = has_host_room(node, view.usage, pod->request.host, new_cards);
 
+	if (is_possible && new_cards > 0)
+		is_possible = new_cards + nominated_cards(fleet, node) <=
+			      fractions_openable_cards(node, view.usage);
 	view_close(&view);
+	opening->new_cards = (size_t)new_cards;
 	return is_possible;
 }
 
-/* The fewest new cards, then the smallest, on the node that is most broken into already. */
-static bool is_better(const struct choice *a, const struct choice *b)
+/* A bad holder image can put every node here, so they go in one pass. */
+static size_t drop_backing_off(const struct fleet *fleet, uint32_t *slots, size_t count)
 {
-	if (a->opening.new_cards != b->opening.new_cards)
-		return a->opening.new_cards < b->opening.new_cards;
-	if (a->card_mib != b->card_mib)
-		return a->card_mib < b->card_mib;
-	if (node_settings(a->opening.node)->strategy == STRATEGY_SPREAD)
-		return a->openable_cards > b->openable_cards;
-	return a->openable_cards < b->openable_cards;
-}
-
-struct opening opening_choose(const struct fleet *fleet, const struct pod *pod,
-			      const uint32_t *slots, size_t count)
-{
-	struct choice best = { 0 };
+	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		struct node *node = fleet->nodes[slots[i]];
-		struct choice choice;
-
-		if (!weigh(fleet, pod, node, &choice) ||
-		    (best.opening.node != NULL && !is_better(&choice, &best)))
-			continue;
-
-		int64_t new_cards = (int64_t)choice.opening.new_cards;
-
-		if (new_cards == 0 ||
-		    new_cards + nominated_cards(fleet, node) <= choice.openable_cards)
-			best = choice;
+		if (fleet->nodes[slots[i]]->opens_again_at_ms == 0)
+			slots[kept++] = slots[i];
 	}
-	return best.opening;
+	return kept;
+}
+
+struct opening opening_choose(const struct fleet *fleet, struct ranker *ranker,
+			      const struct pod *pod, uint32_t *slots, size_t count)
+{
+	static const enum reason soonest_first[] = { REASON_CARD_OPENING, REASON_CARD_NEEDED };
+
+	for (size_t i = 0; i < COUNT_OF(soonest_first); i++) {
+		size_t best;
+
+		if (soonest_first[i] == REASON_CARD_NEEDED)
+			count = drop_backing_off(fleet, slots, count);
+		while ((best = rank_best(ranker, pod, slots, count, soonest_first[i])) < count) {
+			struct opening opening = { .node = fleet->nodes[slots[best]] };
+
+			if (can_open(fleet, pod, &opening))
+				return opening;
+			slots[best] = slots[--count];
+		}
+	}
+	return (struct opening){ 0 };
 }
 
 struct pod *opening_plan_holder(struct fleet *fleet, struct node *node, const char *namespace,

@@ -2,7 +2,7 @@
 #ifndef SCORING_OPENING_H
 #define SCORING_OPENING_H
 
-#include "scoring/fleet.h"
+#include "scoring/rank.h"
 
 /* What a holder requests. With no request, it would be the first that a pressed kubelet evicts. */
 #define HOLDER_CPU_MILLI 1
@@ -13,9 +13,9 @@ struct opening {
 	size_t new_cards;  /* 0 if those already opening have room */
 };
 
-/* The best of the nodes for a pod that fits no open card. */
-struct opening opening_choose(const struct fleet *fleet, const struct pod *pod,
-			      const uint32_t *slots, size_t count);
+/* The best of the nodes for a pod that fits no open card. It uses the slots as scratch. */
+struct opening opening_choose(const struct fleet *fleet, struct ranker *ranker,
+			      const struct pod *pod, uint32_t *slots, size_t count);
 /* Charges the node for a holder that is yet to be created. */
 struct pod *opening_plan_holder(struct fleet *fleet, struct node *node, const char *namespace,
 				const char *name);

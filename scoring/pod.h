@@ -14,6 +14,7 @@
 #include "common/hash.h"
 #include "scoring/grant.h"
 #include "scoring/inventory.h"
+#include "scoring/reach.h"
 #include "scoring/request.h"
 
 struct node;
@@ -83,6 +84,7 @@ struct pod {
 	bool is_terminating;
 	bool is_gated;
 	struct request request;
+	struct reach reach; /* of an unbound pod that wants a GPU; else empty */
 	struct grant grant;
 	struct holder *holder; /* NULL for any other pod */
 

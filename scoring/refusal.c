@@ -10,7 +10,7 @@ static bool is_nearer(enum reason a, enum reason b)
 	return b != REASON_QUOTA && (a == REASON_QUOTA || a > b);
 }
 
-struct refusal *refusal_record(const struct fleet *fleet, struct pod *pod, const uint32_t *slots,
+struct refusal *refusal_record(struct fleet *fleet, struct pod *pod, const uint32_t *slots,
 			       const uint8_t *verdicts, size_t count, int64_t now_ms)
 {
 	struct refusal refusal = {
@@ -31,6 +31,7 @@ struct refusal *refusal_record(const struct fleet *fleet, struct pod *pod, const
 		if (is_nearer((enum reason)verdicts[i], refusal.nearest))
 			refusal.nearest = (enum reason)verdicts[i];
 	}
+	fleet->highest_refused_priority = MAX(fleet->highest_refused_priority, pod->priority);
 	pod_forget_refusal(pod);
 	pod->history.refusal = xmemdup(&refusal, sizeof(refusal));
 	pod->history.act_at_ms = 0;

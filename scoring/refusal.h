@@ -5,7 +5,7 @@
 #include "scoring/fleet.h"
 
 /* The verdicts are enum reasons, one for each slot. */
-struct refusal *refusal_record(const struct fleet *fleet, struct pod *pod, const uint32_t *slots,
+struct refusal *refusal_record(struct fleet *fleet, struct pod *pod, const uint32_t *slots,
 			       const uint8_t *verdicts, size_t count, int64_t now_ms);
 bool refusal_was_offered(const struct refusal *refusal, const struct fleet *fleet, uint32_t slot);
 /* Fills slots, which has room for every node, with those offered. Returns how many. */

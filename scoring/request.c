@@ -43,6 +43,7 @@ void request_key(const struct request *request, struct buffer *key)
 		request->host.cpu_milli,
 		request->host.memory_mib,
 		request->fault != NULL,
+		request->is_annotated,
 		terms->modes,
 		terms->isolation,
 		terms->compute.parts,

@@ -180,13 +180,13 @@ static bool spare_on_each_card(const struct trial *trial, struct victims *best)
 	return met_budget;
 }
 
-/* The most important are spared first; then the small, which free the least; then the oldest. */
+/* Among pods that may all go, the small are spared first, so that the fewest need to. */
 static int compare_claims_to_stay(const void *a, const void *b)
 {
 	const struct pod *first = *(const struct pod *const *)a;
 	const struct pod *second = *(const struct pod *const *)b;
 
-	if (first->priority == second->priority && first->charged_mib != second->charged_mib)
+	if (first->charged_mib != second->charged_mib)
 		return first->charged_mib < second->charged_mib ? -1 : 1;
 	return pod_compare_urgency(a, b);
 }
@@ -213,41 +213,55 @@ static bool is_suspect(const struct hunt *hunt, const struct pod *pod)
 	       pod->holder == NULL && stays(pod, hunt) && allowance(hunt, pod) > 0;
 }
 
-bool victims_on_node(const struct hunt *hunt, struct node *node, struct victims *out)
+static void try_up_to(const struct hunt *hunt, struct node *node, int64_t ceiling,
+		      struct victims *out)
 {
 	struct trial trial = { .hunt = hunt, .node = node };
 	struct pod *pod;
 
-	*out = (struct victims){ 0 };
 	DL_FOREACH(node->pods, pod) {
-		if (is_suspect(hunt, pod))
+		if (pod->priority <= ceiling && is_suspect(hunt, pod))
 			*ARRAY_PUSH(trial.suspects, trial.suspect_count) = pod;
 	}
-	if (trial.suspect_count == 0) {
-		spare_in_order(&trial, NULL, out);
-		return out->node != NULL;
-	}
-	qsort(trial.suspects, trial.suspect_count, sizeof(struct pod *), compare_claims_to_stay);
+	if (trial.suspect_count > 0)
+		qsort(trial.suspects, trial.suspect_count, sizeof(struct pod *),
+		      compare_claims_to_stay);
 	if (spare_on_each_card(&trial, out)) {
 		move_covered_first(&trial);
 		spare_on_each_card(&trial, out);
 	}
 	free(trial.suspects);
+}
+
+/* The lowest priority of a possible victim above that one; INT64_MAX if there is none. */
+static int64_t next_priority(const struct hunt *hunt, const struct node *node, int64_t above)
+{
+	int64_t lowest = INT64_MAX;
+	const struct pod *pod;
+
+	DL_FOREACH(node->pods, pod) {
+		if (pod->priority > above && is_suspect(hunt, pod))
+			lowest = MIN(lowest, pod->priority);
+	}
+	return lowest;
+}
+
+bool victims_on_node(const struct hunt *hunt, struct node *node, struct victims *out)
+{
+	*out = (struct victims){ 0 };
+	for (int64_t ceiling = INT64_MIN; out->node == NULL && ceiling != INT64_MAX;
+	     ceiling = next_priority(hunt, node, ceiling))
+		try_up_to(hunt, node, ceiling, out);
 	return out->node != NULL;
 }
 
 /* Judges by the node's lowest priority alone, so that most of a large cluster costs no trial. */
 static bool could_beat(const struct hunt *hunt, const struct node *node, const struct victims *best)
 {
-	int64_t lowest = INT64_MAX;
-	const struct pod *pod;
+	int64_t lowest = next_priority(hunt, node, INT64_MIN);
 
-	DL_FOREACH(node->pods, pod) {
-		if (pod_is_leaving(pod))
-			return true;
-		if (is_suspect(hunt, pod))
-			lowest = MIN(lowest, pod->priority);
-	}
+	if (node_has_leaving_pods(node))
+		return true;
 	if (best->node == NULL)
 		return lowest != INT64_MAX;
 	return lowest < highest_priority(best) ||

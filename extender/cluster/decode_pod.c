@@ -1,5 +1,6 @@
 #include "common/text.h"
 #include "extender/cluster/decode.h"
+#include "extender/cluster/decode_reach.h"
 #include "extender/cluster/record.h"
 #include "scoring/annotations.h"
 #include "scoring/card_list.h"
@@ -171,6 +172,8 @@ struct pod *decode_pod(const json_t *object)
 	request_read(&decoded, &pod->request);
 	if (decoded.is_bound)
 		decode_grant(&decoded, pod);
+	else if (pod->request.claim_count > 0)
+		decode_reach(object, &pod->reach);
 	if (decoded.is_bound && text_equal(JSON_TEXT(metadata, "labels", LABEL_HOLDER), "true"))
 		pod->holder = decode_holder(object);
 	pod_spec_free(&decoded);

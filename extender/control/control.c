@@ -24,7 +24,6 @@ struct control {
 	struct state *state;
 	pthread_t threads[WORKER_COUNT + 2];
 	uint64_t ticks;
-	uint64_t woken_revision;
 	bool is_stale;
 };
 
@@ -54,11 +53,7 @@ static void tick(struct control *control, int64_t now_ms)
 		holders_tend(state, now_ms);
 	preemption_tend(state, now_ms);
 	place_expire_holds(state->fleet, now_ms);
-
-	uint64_t revision = state->fleet->revision;
-
-	wake_pods(state, control->woken_revision, now_ms);
-	control->woken_revision = revision;
+	wake_pods(state, now_ms);
 	if (ticks % NOTICES_EVERY == 0)
 		notices_find_missing_resources(state);
 	if (ticks % (state->has_unclear_binds ? UNCLEAR_SWEEP_EVERY : SWEEP_EVERY) == 0)

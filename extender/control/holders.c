@@ -148,7 +148,7 @@ void holders_reserve(struct state *state, struct pod *pod, int64_t now_ms)
 
 	uint32_t *slots = xcalloc(fleet->slot_count, sizeof(uint32_t));
 	size_t count = refusal_offered(pod->history.refusal, fleet, slots);
-	struct opening opening = opening_choose(fleet, pod, slots, count);
+	struct opening opening = opening_choose(fleet, state->ranker, pod, slots, count);
 	struct grant grant;
 
 	free(slots);

@@ -196,17 +196,6 @@ static void preempt_job(struct state *state, const struct job *job)
 	budgets_free(&preemption.budgets);
 }
 
-static bool has_leaving_pods(const struct node *node)
-{
-	const struct pod *pod;
-
-	DL_FOREACH(node->pods, pod) {
-		if (pod_is_leaving(pod))
-			return true;
-	}
-	return false;
-}
-
 /* The scheduler keeps CPU and resources for a pod that it has nominated, but not GPU memory. */
 static void reserve_nominated(struct fleet *fleet, struct pod *pod, int64_t now_ms)
 {
@@ -214,7 +203,7 @@ static void reserve_nominated(struct fleet *fleet, struct pod *pod, int64_t now_
 	struct hunt hunt = { .fleet = fleet, .preemptor = pod };
 	struct victims victims;
 
-	if (node == NULL || !has_leaving_pods(node) || !victims_on_node(&hunt, node, &victims))
+	if (node == NULL || !node_has_leaving_pods(node) || !victims_on_node(&hunt, node, &victims))
 		return;
 	place_hold(fleet, pod, node, &victims.grant, HOLD_PREEMPTOR, now_ms + RESERVATION_MS);
 	victims_free(&victims);
@@ -245,7 +234,7 @@ void preemption_tend(struct state *state, int64_t now_ms)
 	struct pod *next;
 
 	DL_FOREACH2(state->fleet->held, pod, next_held) {
-		if (pod->history.hold_kind == HOLD_PREEMPTOR && has_leaving_pods(pod->node))
+		if (pod->history.hold_kind == HOLD_PREEMPTOR && node_has_leaving_pods(pod->node))
 			pod->history.hold_until_ms = now_ms + RESERVATION_MS;
 	}
 	DL_FOREACH_SAFE(state->fleet->waiting, pod, next) {

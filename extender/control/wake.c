@@ -11,6 +11,8 @@ struct round {
 	int64_t now_ms;
 	uint64_t since_revision;
 	uint64_t revision; /* when the round began */
+	struct pod **pods;
+	size_t pod_count;
 	uint32_t *changed;
 	size_t changed_count;
 	/* For one pod at a time. */
@@ -106,41 +108,43 @@ static void look_for_room(struct round *round, struct pod *pod)
 		holders_reserve(state, pod, round->now_ms);
 }
 
-static bool is_due(const struct pod *pod, int64_t now_ms)
+static void enlist(struct round *round, struct pod *pod)
 {
-	return pod->history.refusal != NULL && pod->history.act_at_ms <= now_ms &&
-	       !pod->is_terminating;
+	struct fleet *fleet = round->state->fleet;
+	const struct refusal *refusal = pod->history.refusal;
+
+	if (refusal == NULL || pod->is_terminating)
+		return;
+	fleet->highest_refused_priority = MAX(fleet->highest_refused_priority, pod->priority);
+	if (pod->history.act_at_ms <= round->now_ms && refusal->checked_revision < fleet->revision)
+		*ARRAY_PUSH(round->pods, round->pod_count) = pod;
 }
 
-void wake_pods(struct state *state, uint64_t since_revision, int64_t now_ms)
+void wake_pods(struct state *state, int64_t now_ms)
 {
 	struct fleet *fleet = state->fleet;
-	struct round round = { state, now_ms, since_revision, .revision = fleet->revision };
-	struct pod **pods = NULL;
-	size_t count = 0;
+	struct round round = { state, now_ms, fleet->woken_revision, .revision = fleet->revision };
 	struct pod *pod;
 
-	DL_FOREACH(fleet->waiting, pod) {
-		if (is_due(pod, now_ms) && pod->history.refusal->checked_revision < fleet->revision)
-			*ARRAY_PUSH(pods, count) = pod;
-	}
-	DL_FOREACH2(fleet->held, pod, next_held) {
-		if (is_due(pod, now_ms))
-			*ARRAY_PUSH(pods, count) = pod;
-	}
-	if (count == 0)
+	fleet->woken_revision = fleet->revision;
+	fleet->highest_refused_priority = INT32_MIN;
+	DL_FOREACH(fleet->waiting, pod)
+		enlist(&round, pod);
+	DL_FOREACH2(fleet->held, pod, next_held)
+		enlist(&round, pod);
+	if (round.pod_count == 0)
 		return;
 	for (uint32_t slot = 0; slot < fleet->slot_count; slot++) {
-		if (fleet->node_revisions[slot] > since_revision)
+		if (fleet->node_revisions[slot] > round.since_revision)
 			*ARRAY_PUSH(round.changed, round.changed_count) = slot;
 	}
 	round.slots = xcalloc(fleet->slot_count, sizeof(uint32_t));
 	round.verdicts = xcalloc(fleet->slot_count, sizeof(uint8_t));
-	qsort(pods, count, sizeof(struct pod *), pod_compare_urgency);
-	for (size_t i = 0; i < count; i++)
-		look_for_room(&round, pods[i]);
+	qsort(round.pods, round.pod_count, sizeof(struct pod *), pod_compare_urgency);
+	for (size_t i = 0; i < round.pod_count; i++)
+		look_for_room(&round, round.pods[i]);
 	free(round.verdicts);
 	free(round.slots);
 	free(round.changed);
-	free(pods);
+	free(round.pods);
 }

@@ -10,8 +10,8 @@
 
 /* Both need the lock. */
 
-/* Looks for room among the nodes that have changed since that revision of the fleet. */
-void wake_pods(struct state *state, uint64_t since_revision, int64_t now_ms);
+/* Looks for room among the nodes that have changed since the last round. */
+void wake_pods(struct state *state, int64_t now_ms);
 /* Has the scheduler try the pod again. */
 void wake_touch(struct state *state, struct pod *pod, int64_t now_ms);
 

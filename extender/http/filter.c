@@ -3,6 +3,7 @@
 #include "extender/control/holders.h"
 #include "extender/control/notices.h"
 #include "extender/control/preemption.h"
+#include "extender/control/wake.h"
 #include "extender/http/call.h"
 #include "extender/http/routes.h"
 #include "scoring/place.h"
@@ -14,6 +15,10 @@ static void refuse(struct call *call, struct pod *pod, int64_t now_ms)
 	struct refusal *refusal =
 		refusal_record(state->fleet, pod, call->slots, call->results, call->count, now_ms);
 
+	/* Room that was kept on a node which the scheduler no longer offers is of no use. */
+	if (place_is_reserved(pod) && pod->nominated_node == NULL &&
+	    !refusal_was_offered(refusal, state->fleet, pod->node->slot))
+		fleet_release(state->fleet, pod);
 	refusal->preempt_at_ms = now_ms + PREEMPT_DELAY_MS;
 	state->counters.refusals[refusal->nearest]++;
 	notices_explain_refusal(state, pod, call->slots, call->results, call->count);
@@ -25,6 +30,9 @@ static void judge(struct call *call, const struct pod *pod)
 {
 	const struct fleet *fleet = call->state->fleet;
 
+	/* Room that has appeared since the last round of wake-ups goes to the more urgent first. */
+	if (pod->priority < fleet->highest_refused_priority)
+		wake_pods(call->state, clock_now_ms());
 	rank_judge(call->state->ranker, pod, call->slots, call->count, call->results);
 	for (size_t i = 0; !pod->request.is_annotated && i < call->count; i++) {
 		if (call->results[i] == REASON_NO_RESOURCE &&

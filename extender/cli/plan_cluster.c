@@ -245,9 +245,9 @@ static json_t *report_on(const struct recut_plan *plan, const struct fleet *flee
 		cuts_note_inferred(cut->model, cut->cuts, cut->count, notes);
 		helped += plan->recuts[i].helped.count;
 	}
-	json_object_set_new(
-		report, "waitingPods",
-		json_integer((json_int_t)(helped + plan->fit_now.count + plan->unhelped.count)));
+	size_t waiting = helped + plan->fit_now.count + plan->unhelped.count;
+
+	json_object_set_new(report, "waitingPods", json_integer((json_int_t)waiting));
 	json_object_set_new(report, "helpedPods", json_integer((json_int_t)helped));
 	json_object_set_new(report, "demand", demand_to_json(survey->resources));
 	json_object_set_new(report, "recuts", recuts);

@@ -14,7 +14,7 @@ struct survey {
 };
 
 /* A source's visit_pod. Finished pods count as workloads: a CronJob will be back. */
-void survey_visit_pod(void *context, json_t *pod);
+void survey_visit_pod(void *context, json_t *json);
 pod_reaches survey_reaches;
 void survey_free(struct survey *survey);
 

@@ -345,9 +345,11 @@ int yaml_parse(struct yaml_file *file, const char *bytes, size_t length, unsigne
 	       struct faults *faults)
 {
 	static const struct yaml nothing = { .line = 1, .text = "" };
-	struct reader reader = {
-		.bytes = length > 0 ? bytes : "", .options = options, .file = file, .faults = faults
-	};
+	struct reader reader = { .bytes = length > 0 ? bytes : "",
+				 .length = length,
+				 .options = options,
+				 .file = file,
+				 .faults = faults };
 	size_t faults_before = faults_total(faults);
 	int rc;
 

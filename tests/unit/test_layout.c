@@ -10,6 +10,7 @@
 #include "policies/load.h"
 #include "scoring/layout_cover.h"
 #include "scoring/layout_relax.h"
+#include "tests/unit/default_policy.h"
 
 #define BRUTE_INSTANCES_MAX 11
 
@@ -274,18 +275,6 @@ static void a_card_with_too_many_layouts_is_refused(void **state)
 	cover_free(&cover);
 }
 
-static int load_defaults(void **state)
-{
-	*state = policy_load(NULL, &(struct buffer){ 0 });
-	return *state != NULL ? 0 : -1;
-}
-
-static int free_defaults(void **state)
-{
-	policy_free(*state);
-	return 0;
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -298,5 +287,5 @@ int main(void)
 		cmocka_unit_test(a_card_with_too_many_layouts_is_refused),
 	};
 
-	return cmocka_run_group_tests(tests, load_defaults, free_defaults);
+	return cmocka_run_group_tests(tests, default_policy_setup, default_policy_teardown);
 }

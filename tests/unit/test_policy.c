@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "policies/demand_file.h"
 #include "policies/load.h"
+#include "tests/unit/default_policy.h"
 
 #define HEAD "apiVersion: slicefit.io/v1\nkind: Policy\n"
 
@@ -343,18 +344,6 @@ static void a_policy_adds_cards_and_corrects_only_what_it_names(void **state)
 	policy_free(policy);
 }
 
-static int load_defaults(void **state)
-{
-	*state = policy_load(NULL, &(struct buffer){ 0 });
-	return *state != NULL ? 0 : -1;
-}
-
-static int free_defaults(void **state)
-{
-	policy_free(*state);
-	return 0;
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -370,5 +359,5 @@ int main(void)
 		cmocka_unit_test(a_policy_adds_cards_and_corrects_only_what_it_names),
 	};
 
-	return cmocka_run_group_tests(tests, load_defaults, free_defaults);
+	return cmocka_run_group_tests(tests, default_policy_setup, default_policy_teardown);
 }

@@ -121,7 +121,8 @@ static struct selection find_suitors(const struct chooser *chooser, const struct
 {
 	const struct pod_list *waiting = &chooser->waiters->list;
 	const struct usage *usage = node_usage(chooser->node);
-	struct selection selection = { .host_usage = { usage->host, usage->pod_count } };
+	struct selection selection = { .host_usage = { .host = usage->host,
+						       .pod_count = usage->pod_count } };
 	struct node trial;
 
 	trial_open(&trial, chooser, cut);

@@ -209,6 +209,14 @@ static void reserve_nominated(struct fleet *fleet, struct pod *pod, int64_t now_
 	victims_free(&victims);
 }
 
+static void tend_reservation(struct fleet *fleet, struct pod *pod, int64_t now_ms)
+{
+	if (node_has_leaving_pods(pod->node))
+		pod->history.hold_until_ms = now_ms + RESERVATION_MS;
+	else if (!place_is_found(place_try(fleet, pod, pod->node, NULL)))
+		fleet_release(fleet, pod); /* a more urgent pod took the room */
+}
+
 static bool is_first_try(const struct refusal *refusal)
 {
 	return refusal->preempt_at_ms - refusal->at_ms <= PREEMPT_DELAY_MS;
@@ -233,9 +241,9 @@ void preemption_tend(struct state *state, int64_t now_ms)
 	struct pod *pod;
 	struct pod *next;
 
-	DL_FOREACH2(state->fleet->held, pod, next_held) {
-		if (pod->history.hold_kind == HOLD_PREEMPTOR && node_has_leaving_pods(pod->node))
-			pod->history.hold_until_ms = now_ms + RESERVATION_MS;
+	DL_FOREACH_SAFE2(state->fleet->held, pod, next, next_held) {
+		if (pod->history.hold_kind == HOLD_PREEMPTOR)
+			tend_reservation(state->fleet, pod, now_ms);
 	}
 	DL_FOREACH_SAFE(state->fleet->waiting, pod, next) {
 		if (pod->nominated_node != NULL && pod->request.claim_count > 0 &&

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/random.h"
+#include "scoring/place.h"
 
 void assessor_set_market(struct assessor *assessor, struct market *market)
 {
@@ -104,7 +105,7 @@ static struct memo_cell work_out(struct assessor *assessor, struct node *node,
 		.total_mib = (int32_t)MIN(placement_total_mib(&placement), INT32_MAX),
 	};
 
-	if (verdict != FITS && verdict != REASON_CARD_OPENING && verdict != REASON_CARD_NEEDED)
+	if (!place_is_found(verdict))
 		cell.cost = INFINITY;
 	else if (strategy == STRATEGY_LEAST_STRANDED)
 		cell.cost = score_stranding(

@@ -68,6 +68,17 @@ static struct kind *kind_of(struct market *market, const struct node *node, stru
 	return kind;
 }
 
+static double count_devices(const struct inventory *inventory)
+{
+	int64_t devices = 0;
+
+	for (size_t i = 0; i < inventory->offer_count; i++)
+		devices += inventory->offers[i].kind != OFFER_FRACTION
+				   ? inventory->offers[i].devices
+				   : 0;
+	return (double)devices;
+}
+
 /* Returns what the stand-in wants beside one card. */
 static struct host survey_nodes(struct market *market, const struct fleet *fleet)
 {
@@ -75,6 +86,7 @@ static struct host survey_nodes(struct market *market, const struct fleet *fleet
 	double cpu_milli = 0;
 	double memory_mib = 0;
 	double gpu_mib = 0;
+	double devices = 0;
 
 	market->kind_by_slot = xcalloc(fleet->slot_count, sizeof(struct kind *));
 	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
@@ -89,6 +101,7 @@ static struct host survey_nodes(struct market *market, const struct fleet *fleet
 		market->kind_by_slot[slot] = kind_of(market, node, &key);
 		market->kind_by_slot[slot]->node_count++;
 		market->cards += cards;
+		devices += fmax(cards, count_devices(&node->inventory));
 		gpu_mib += cards * (double)(card_mib > 0 ? card_mib : UNKNOWN_CARD_MIB);
 		cpu_milli += (double)node->facts.allocatable.cpu_milli;
 		memory_mib += (double)node->facts.allocatable.memory_mib;
@@ -97,6 +110,7 @@ static struct host survey_nodes(struct market *market, const struct fleet *fleet
 
 	double scale = STAND_IN_HOST_SHARE / fmax(1, market->cards);
 
+	market->device_cards = devices > 0 ? market->cards / devices : 1;
 	market->card_mib = gpu_mib > 0 ? gpu_mib / market->cards : UNKNOWN_CARD_MIB;
 	return (struct host){ (int64_t)(cpu_milli * scale), (int64_t)(memory_mib * scale) };
 }

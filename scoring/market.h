@@ -48,9 +48,9 @@ struct kind {
 };
 
 struct market {
-	double cards;     /* in the fleet */
-	double card_mib;  /* their mean size */
-	double pod_cards; /* what the mean pod takes */
+	double cards;        /* in the fleet */
+	double card_mib;     /* their mean size */
+	double device_cards; /* the mean size of a card or slice */
 	struct buyer buyers[BUYERS_MAX];
 	size_t buyer_count;
 	struct kind *kinds;

@@ -119,7 +119,6 @@ static void set_crowding(struct market *market)
 {
 	double suiting_cards[BUYERS_MAX] = { 0 };
 	double wanted_cards = 0;
-	double pods = 0;
 
 	for (struct kind *kind = market->kinds; kind != NULL; kind = kind->hh.next) {
 		for (size_t i = 0; i < kind->lot_count; i++) {
@@ -132,11 +131,8 @@ static void set_crowding(struct market *market)
 					offer_cards(&offers[lot->portion.offer]);
 		}
 	}
-	for (size_t i = 0; i < market->buyer_count; i++) {
+	for (size_t i = 0; i < market->buyer_count; i++)
 		wanted_cards += market->buyers[i].count * market->buyers[i].cards;
-		pods += market->buyers[i].cards > 0 ? market->buyers[i].count : 0;
-	}
-	market->pod_cards = pods > 0 ? wanted_cards / pods : 1;
 	for (struct kind *kind = market->kinds; kind != NULL; kind = kind->hh.next) {
 		for (size_t i = 0; i < kind->lot_count; i++) {
 			const struct lot *lot = &kind->lots[i];

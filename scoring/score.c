@@ -8,7 +8,7 @@
 
 /* The weights of least-stranded, beside 1 for the worth of a node's room: see docs/scoring.md. */
 #define SPACE_WEIGHT 30.0
-#define TURN_WEIGHT 0.9
+#define TURN_WEIGHT 1.5
 /* Nodes of few cards come first, more or less, which keeps large ones whole for large pods. */
 #define TURN_BY_SIZE 0.2
 #define LARGE_NODE_CARDS 8.0
@@ -33,7 +33,8 @@ float score_turn_cost(const struct market *market, const struct node *node)
 	/* A pod that needs no GPU strands least on a node that has none. */
 	if (market->kind_by_slot[node->slot] == NULL)
 		turn -= 1;
-	return (float)(TURN_WEIGHT * market->pod_cards * turn);
+	/* Among slices, a stranded one is a small loss, which the order must not drown. */
+	return (float)(TURN_WEIGHT * market->device_cards * market->device_cards * turn);
 }
 
 float score_worth(const struct market *market, const struct node *node, const struct usage *usage)

@@ -28,13 +28,12 @@ struct run {
 };
 
 /* No real UID has a space in it. */
-static struct pod *new_pod(const char *kind, size_t number, const struct request *request)
+static struct pod *new_pod(const char *kind, size_t number)
 {
 	struct pod *pod = xcalloc(1, sizeof(*pod));
 
 	pod->uid = xasprintf("%s %zu", kind, number);
 	pod->is_admitted = true;
-	request_copy(request, &pod->request);
 	return pod;
 }
 
@@ -42,9 +41,9 @@ static struct pod *new_pod(const char *kind, size_t number, const struct request
 static void open_card(struct run *run, const struct node *node)
 {
 	struct claim claim = { .resource = RESOURCE_GPU, .units = 1 };
-	struct pod *pod = new_pod("holder", run->holders_made++,
-				  &(struct request){ .claims = &claim, .claim_count = 1 });
+	struct pod *pod = new_pod("holder", run->holders_made++);
 
+	request_copy(&(struct request){ .claims = &claim, .claim_count = 1 }, &pod->request);
 	pod->name = xstrdup(pod->uid);
 	pod->node_name = xstrdup(node->facts.name);
 	pod->holder = xmemdup(&(struct holder){ .is_ready = true }, sizeof(struct holder));
@@ -94,7 +93,11 @@ static struct allotment settle(struct run *run, const struct job *job, struct po
 static bool arrive(struct run *run, const struct event *event)
 {
 	const struct job *job = event->job;
-	struct pod *pod = fleet_put_pod(run->fleet, new_pod("pod", event->pod, &job->request));
+	struct pod *pod = new_pod("pod", event->pod);
+
+	job_request(job, run->fleet, &pod->request);
+	fleet_put_pod(run->fleet, pod);
+
 	struct node *node = chooser_pick(&run->chooser, job, pod, FITS);
 
 	if (node == NULL && request_is_fraction(&pod->request))

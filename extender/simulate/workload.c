@@ -3,9 +3,11 @@
 #include <math.h>
 
 #include "extender/cluster/decode_reach.h"
+#include "scoring/delivery.h"
 #include "scoring/market.h"
+#include "scoring/place.h"
 
-static const struct territory *territory_of(struct workload *workload, const json_t *pod)
+static struct territory *territory_of(struct workload *workload, const json_t *pod)
 {
 	const json_t *parts[] = {
 		JSON_AT(pod, "spec", "nodeSelector"),
@@ -38,11 +40,15 @@ int workload_add(struct workload *workload, const struct request *request, const
 	if (workload->pod_count == WORKLOAD_PODS_MAX)
 		return error_set(err, "more than %d pods; use a sample of them", WORKLOAD_PODS_MAX);
 
-	const struct territory *territory = territory_of(workload, pod);
+	struct territory *territory = territory_of(workload, pod);
+	bool needs_admission = pod != NULL && *JSON_TEXT(pod, "spec", "nodeName") == '\0' &&
+			       request_is_fraction(request) && request->fault == NULL &&
+			       request->runtime_class == NULL;
 	struct buffer key = { 0 };
 	struct job *job;
 
 	buffer_append(&key, &territory, sizeof(territory));
+	buffer_append(&key, &needs_admission, sizeof(needs_admission));
 	request_key(request, &key);
 	HASH_FIND(hh, workload->jobs, key.bytes, (unsigned)key.length, job);
 	if (job == NULL) {
@@ -50,6 +56,7 @@ int workload_add(struct workload *workload, const struct request *request, const
 		memcpy(job->key, key.bytes, key.length);
 		request_copy(request, &job->request);
 		job->territory = territory;
+		job->needs_admission = needs_admission;
 		HASH_ADD_KEYPTR(hh, workload->jobs, job->key, (unsigned)key.length, job);
 	}
 	job->pod_count++;
@@ -121,13 +128,34 @@ struct allotment job_allotment(const struct job *job, const struct fleet *fleet,
 	return (struct allotment){ granted, need.fraction.parts > 0 ? job->least_cards : granted };
 }
 
-static bool fits_empty(const struct job *job, const struct fleet *fleet, struct node *node,
+/* The reach gains the tolerations that the webhook would add. */
+static void admit(const struct job *job, const struct fleet *fleet, struct request *request,
+		  struct reach *reach)
+{
+	struct applicant applicant = { .request = &job->request, .reach = &job->territory->reach };
+	struct delivery delivery;
+
+	request_copy(&job->request, request);
+	if (!job->needs_admission)
+		return;
+	delivery_choose(fleet, NULL, applicant, &delivery);
+	if (delivery.prospect != PROSPECT_NONE)
+		delivery_apply(&delivery, request, reach);
+	delivery_free(&delivery);
+}
+
+void job_request(const struct job *job, const struct fleet *fleet, struct request *out)
+{
+	struct reach unused = { 0 };
+
+	admit(job, fleet, out, &unused);
+	reach_free(&unused);
+}
+
+static bool fits_empty(const struct request *request, const struct fleet *fleet, struct node *node,
 		       struct placement *placement)
 {
-	enum reason reason =
-		fit(node, node_usage(node), fleet_ask(fleet, &job->request), placement);
-
-	return reason == FITS || reason == REASON_CARD_NEEDED;
+	return place_is_found(fit(node, node_usage(node), fleet_ask(fleet, request), placement));
 }
 
 static void survey(struct territory *territory, const struct fleet *fleet,
@@ -153,7 +181,7 @@ static void survey(struct territory *territory, const struct fleet *fleet,
 	}
 }
 
-static void measure_job(struct job *job, const struct fleet *fleet)
+static void measure_job(struct job *job, const struct request *request, const struct fleet *fleet)
 {
 	const struct sample *samples = job->territory->samples;
 	struct placement placement;
@@ -162,7 +190,7 @@ static void measure_job(struct job *job, const struct fleet *fleet)
 	for (size_t i = 0; i < job->territory->sample_count; i++) {
 		struct node *node = samples[i].node;
 
-		if (!fits_empty(job, fleet, node, &placement))
+		if (!fits_empty(request, fleet, node, &placement))
 			continue;
 
 		double cards = granted_cards(node, node_usage(node), &placement);
@@ -175,7 +203,7 @@ static void measure_job(struct job *job, const struct fleet *fleet)
 	for (size_t i = 0; i < job->territory->sample_count; i++) {
 		struct node *node = samples[i].node;
 
-		if (!fits_empty(job, fleet, node, &placement))
+		if (!fits_empty(request, fleet, node, &placement))
 			continue;
 		job->cards +=
 			samples[i].cards *
@@ -200,19 +228,26 @@ static double asked_cards(const struct request *request)
 int workload_measure(struct workload *workload, struct fleet *fleet, struct error *err)
 {
 	struct market *market = market_new(fleet, &(struct demand){ 0 });
+	struct request request;
 	double cpu_milli = 0;
 	double memory_mib = 0;
 
+	clear_gpu_pods(fleet);
+	for (struct job *job = workload->jobs; job != NULL; job = job->hh.next) {
+		admit(job, fleet, &request, &job->territory->reach);
+		request_free(&request);
+	}
 	for (struct territory *each = workload->territories; each != NULL; each = each->hh.next)
 		survey(each, fleet, market);
 	market_free(market);
-	clear_gpu_pods(fleet);
 	for (size_t slot = 0; slot < fleet->slot_count; slot++)
 		workload->fleet_cards += fleet->nodes[slot] ? node_cards(fleet->nodes[slot]) : 0;
 	for (struct job *job = workload->jobs; job != NULL; job = job->hh.next) {
 		if (!request_wants_gpu(&job->request))
 			continue;
-		measure_job(job, fleet);
+		job_request(job, fleet, &request);
+		measure_job(job, &request, fleet);
+		request_free(&request);
 		if (job->least_cards == 0) {
 			job->cards = asked_cards(&job->request);
 			workload->unfit_count += job->pod_count;

@@ -26,7 +26,8 @@ struct territory {
 
 /* Pods with equal requests and territory. */
 struct job {
-	const struct territory *territory;
+	struct territory *territory;
+	bool needs_admission; /* it has annotations alone, and the webhook has yet to see it */
 	struct request request;
 	size_t pod_count;
 	double cards;       /* what it adds to demand: the mean of what it could use of each node */
@@ -56,7 +57,7 @@ struct allotment {
 	double needed_cards;
 };
 
-/* The Pod object gives the reach, and may be NULL. */
+/* The Pod object gives the reach. It is NULL for a pod of a trace. */
 int workload_add(struct workload *workload, const struct request *request, const json_t *pod,
 		 struct error *err);
 /* Takes the GPU pods off the fleet and sizes the workload. Fails if there is nothing to simulate.
@@ -64,6 +65,8 @@ int workload_add(struct workload *workload, const struct request *request, const
 int workload_measure(struct workload *workload, struct fleet *fleet, struct error *err);
 void workload_free(struct workload *workload);
 
+/* The request of one of its pods, as admission would leave it now. The caller frees it. */
+void job_request(const struct job *job, const struct fleet *fleet, struct request *out);
 struct allotment job_allotment(const struct job *job, const struct fleet *fleet,
 			       const struct node *node, const struct usage *usage,
 			       const struct placement *placement);

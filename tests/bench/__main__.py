@@ -1,0 +1,34 @@
+"""Runs the parts named on the command line, or all. Exits 1 if a target is missed."""
+
+import sys
+
+from bench import mig, packing, scale, throughput, truth
+from bench.report import Report, Skipped
+
+PARTS = {
+    "fill": packing.fill,
+    "gpu-pods-only": packing.gpu_pods_only,
+    "churn": packing.churn,
+    "mig": mig.run,
+    "truth": truth.run,
+    "simulator": packing.simulator_time,
+    "throughput": throughput.run,
+    "scale": scale.run,
+}
+
+
+def main(names):
+    if unknown := [name for name in names if name not in PARTS]:
+        print(f"no part is called {unknown[0]}; there are {', '.join(PARTS)}", file=sys.stderr)
+        return 2
+    report = Report()
+    for name in names or PARTS:
+        print(f"\n## {name}\n", flush=True)
+        try:
+            PARTS[name](report)
+        except Skipped as reason:
+            report.skip(name, reason)
+    return report.finish()
+
+
+sys.exit(main(sys.argv[1:]))

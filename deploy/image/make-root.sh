@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Usage: make-root.sh PROGRAM FOLDER
+# Fills a new folder with all that the image holds: the program and the libraries that it loads.
+set -euo pipefail
+program=$1
+root=$2
+
+# Scanners find a package's version in status.d, and its licence must travel with it.
+credit() {
+	local package
+
+	package=$(dpkg-query --search "*${1#/usr}" 2>/dev/null | head -1) || return 0
+	package=${package%%: *}
+	dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/${package%:*}"
+	package=/usr/share/doc/${package%:*}/copyright
+	[ ! -e "$package" ] || install -D -m 644 "$package" "$root$package"
+}
+
+umask 022
+mkdir "$root"
+mkdir -p "$root/var/lib/dpkg/status.d"
+install -D -s "$program" "$root/usr/bin/slicefit"
+install -D -m 644 LICENSE "$root/usr/share/doc/slicefit/copyright"
+for library in $(ldd "$program" | grep -o '/[^ ]*'); do
+	install -D "$library" "$root$library"
+	credit "$library"
+done

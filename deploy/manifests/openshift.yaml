@@ -1,0 +1,499 @@
+# Written by `make manifests` from deploy/chart. See docs/install.md.
+apiVersion: v1
+kind: Namespace
+metadata: {name: slicefit}
+---
+# Source: slicefit/templates/priority.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+description: For slicefit and its holders. A holder that is preempted frees a card under its tenants.
+value: 1000000000 # the highest that is not the system's
+preemptionPolicy: Never
+---
+# Source: slicefit/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: slicefit
+---
+# Source: slicefit/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+---
+# Source: slicefit/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+data:
+  policy.yaml: |
+    apiVersion: slicefit.io/v1
+    kind: Policy
+  scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    clientConnection:
+      qps: 200
+      burst: 400
+    leaderElection:
+      leaderElect: true
+      resourceNamespace: "slicefit"
+      resourceName: "slicefit"
+    # A sample of the nodes can miss the only one that fits.
+    percentageOfNodesToScore: 100
+    profiles:
+    - schedulerName: "slicefit"
+      plugins:
+        score:
+          # Only what a pod or an admin asks for outranks slicefit: one point from these
+          # (the stock weights times 101) beats its 100.
+          disabled: [{name: "*"}]
+          enabled:
+          - {name: TaintToleration, weight: 303}
+          - {name: NodeAffinity, weight: 202}
+          - {name: PodTopologySpread, weight: 202}
+          - {name: InterPodAffinity, weight: 202}
+      pluginConfig:
+      - name: PodTopologySpread
+        args: {defaultingType: List, defaultConstraints: []}
+      - name: InterPodAffinity
+        args: {ignorePreferredTermsOfExistingPods: true}
+    extenders:
+    - urlPrefix: "http://127.0.0.1:8888"
+      filterVerb: filter
+      prioritizeVerb: prioritize
+      bindVerb: bind
+      preemptVerb: preempt
+      weight: 1
+      nodeCacheCapable: true
+      httpTimeout: 15s
+      # If true, a failed call would bind the pod with no GPU.
+      ignorable: false
+---
+# Source: slicefit/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+rules:
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+# A patch wakes a waiting pod.
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+---
+# Source: slicefit/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: slicefit}
+subjects:
+- {kind: ServiceAccount, name: slicefit, namespace: "slicefit"}
+---
+# Source: slicefit/templates/rbac.yaml
+# Kubernetes keeps this role in step with what its own version of kube-scheduler needs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: slicefit-kube-scheduler
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+- {kind: ServiceAccount, name: slicefit, namespace: "slicefit"}
+---
+# Source: slicefit/templates/rbac.yaml
+# Kubernetes keeps this role in step with what its own version of kube-scheduler needs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: slicefit-volume-scheduler
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+- {kind: ServiceAccount, name: slicefit, namespace: "slicefit"}
+---
+# Source: slicefit/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+rules:
+# Holders.
+- {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+# kube-scheduler renews the Lease, and slicefit reads it.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [slicefit], verbs: [get, update]}
+---
+# Source: slicefit/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: slicefit}
+subjects:
+- {kind: ServiceAccount, name: slicefit, namespace: "slicefit"}
+---
+# Source: slicefit/templates/webhooks.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+  annotations: {service.beta.openshift.io/serving-cert-secret-name: slicefit-webhook}
+spec:
+  selector:
+    app.kubernetes.io/name: slicefit
+  ports:
+  - {name: webhook, port: 10250, targetPort: webhook}
+---
+# Source: slicefit/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  namespace: "slicefit"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: slicefit
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: slicefit
+        app.kubernetes.io/version: "0.1.0"
+      annotations:
+        # kube-scheduler reads its configuration only once.
+        checksum/scheduler: "c9338ca2ef8a5bf0c74c0fef85200bed4037ac329c58dbb0949d8952cbc0ad5b"
+        kubectl.kubernetes.io/default-container: slicefit
+    spec:
+      serviceAccountName: slicefit
+      priorityClassName: slicefit
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: slicefit
+      containers:
+      - name: slicefit
+        image: "slicefit:0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
+        - serve
+        - --policy=/etc/slicefit/config/policy.yaml
+        - --listen=127.0.0.1:8888
+        - --probe-listen=[$(POD_IP)]:8080
+        - --admit-listen=[$(POD_IP)]:10250
+        - --admit-tls-cert=/etc/slicefit/tls/tls.crt
+        - --admit-tls-key=/etc/slicefit/tls/tls.key
+        - --lease=slicefit/slicefit
+        - --holder-namespace=slicefit
+        - "--holder-image=docker.io/library/debian:12-slim"
+        - --holder-priority-class=slicefit
+        - --holder-user=0
+        - --holder-idle=30
+        env:
+        - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        ports:
+        - {name: metrics, containerPort: 8080}
+        - {name: webhook, containerPort: 10250}
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        lifecycle:
+          # The API server goes on calling the webhook until it hears that this pod is leaving.
+          preStop:
+            sleep: {seconds: 5}
+        resources:
+          limits:
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: config, mountPath: /etc/slicefit/config, readOnly: true}
+        - {name: tls, mountPath: /etc/slicefit/tls, readOnly: true}
+      - name: kube-scheduler
+        image: "registry.k8s.io/kube-scheduler:v1.34.3"
+        command: [kube-scheduler]
+        args:
+        - --config=/etc/slicefit/config/scheduler.yaml
+        # Its own port takes tokens only, so that it needs no rights in kube-system.
+        - --authentication-skip-lookup=true
+        ports:
+        - {name: scheduler, containerPort: 10259}
+        livenessProbe:
+          httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+          initialDelaySeconds: 15
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: config, mountPath: /etc/slicefit/config, readOnly: true}
+      volumes:
+      - {name: config, configMap: {name: slicefit}}
+      - {name: tls, secret: {secretName: slicefit-webhook}}
+---
+# Source: slicefit/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  annotations: {service.beta.openshift.io/inject-cabundle: "true"}
+webhooks:
+# Without the webhook such a pod would run with no GPU, so it is better not created.
+- name: annotated.pods.slicefit.io
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: slicefit, namespace: "slicefit", port: 10250, path: /admit}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  # An admission counts against the room that is left, for a few seconds.
+  sideEffects: NoneOnDryRun
+  # Sidecars that a later webhook injects must be kept from the cards too.
+  reinvocationPolicy: IfNeeded
+  namespaceSelector: {}
+  matchConditions:
+  - name: names-no-other-scheduler
+    expression: object.spec.?schedulerName.orValue('') in ['', 'default-scheduler', 'slicefit']
+  - name: is-annotated
+    expression: >-
+      object.?metadata.?annotations.orValue({}).exists(key, key.matches('^((?i:slicefit[.]io/)|nvidia[.]com/container[.]|gpu-(memory|fraction)([.]limit)?$|gpu-fraction-(num-devices|container-name)$|kai[.]scheduler/container[.].*[.]portion[.]limit$)'))
+# Without the webhook such a pod goes to the default scheduler, as it did before.
+- name: gpu-pods.slicefit.io
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: slicefit, namespace: "slicefit", port: 10250, path: /admit/opted-in}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  # An admission counts against the room that is left, for a few seconds.
+  sideEffects: NoneOnDryRun
+  # Sidecars that a later webhook injects must be kept from the cards too.
+  reinvocationPolicy: IfNeeded
+  namespaceSelector:
+    matchExpressions:
+    - {"key":"slicefit.io/schedule","operator":"In","values":["gpu-pods"]}
+    - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["slicefit","kube-system"]}
+  matchConditions:
+  - name: names-no-other-scheduler
+    expression: object.spec.?schedulerName.orValue('') in ['', 'default-scheduler', 'slicefit']
+  - name: has-no-gpu-annotation
+    expression: >-
+      !object.metadata.?annotations.orValue({}).exists(key, key.matches('^((?i:slicefit[.]io/)|nvidia[.]com/container[.]|gpu-(memory|fraction)([.]limit)?$|gpu-fraction-(num-devices|container-name)$|kai[.]scheduler/container[.].*[.]portion[.]limit$)'))
+  - name: requests-a-gpu
+    expression: |-
+      (object.spec.containers + object.spec.?initContainers.orValue([])).exists(container,
+        container.?resources.?limits.orValue({}).exists(name, name.matches('^nvidia[.]com/(gpu|mig-)')))
+# Without the webhook such a pod goes to the default scheduler, as it did before.
+- name: all-pods.slicefit.io
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: slicefit, namespace: "slicefit", port: 10250, path: /admit/opted-in}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  # An admission counts against the room that is left, for a few seconds.
+  sideEffects: NoneOnDryRun
+  # Sidecars that a later webhook injects must be kept from the cards too.
+  reinvocationPolicy: IfNeeded
+  namespaceSelector:
+    matchExpressions:
+    - {"key":"slicefit.io/schedule","operator":"In","values":["all-pods"]}
+    - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["slicefit","kube-system"]}
+  matchConditions:
+  - name: names-no-other-scheduler
+    expression: object.spec.?schedulerName.orValue('') in ['', 'default-scheduler', 'slicefit']
+  - name: has-no-gpu-annotation
+    expression: >-
+      !object.metadata.?annotations.orValue({}).exists(key, key.matches('^((?i:slicefit[.]io/)|nvidia[.]com/container[.]|gpu-(memory|fraction)([.]limit)?$|gpu-fraction-(num-devices|container-name)$|kai[.]scheduler/container[.].*[.]portion[.]limit$)'))
+---
+# Source: slicefit/templates/guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    # A pod's annotations can be written through each of these.
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods, pods/status, pods/binding, bindings]
+      operations: [CREATE, UPDATE]
+  matchConditions:
+  - name: is-not-trusted
+    expression: >-
+      !(request.userInfo.username in ["system:serviceaccount:slicefit:slicefit"])
+  variables:
+  - name: after
+    expression: object.metadata.?annotations.orValue({})
+  - name: before
+    expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+  # slicefit.io/retry only wakes a pod, so anybody may write it.
+  - name: changed
+    expression: |-
+      (variables.after.filter(key, !(key in variables.before) || variables.before[key] != variables.after[key]) +
+        variables.before.filter(key, !(key in variables.after))).filter(key, key != 'slicefit.io/retry' &&
+        key.matches('^((?i:slicefit[.]io/)|nvidia[.]com/container[.]|gpu-(memory|fraction)([.]limit)?$|gpu-fraction-(num-devices|container-name)$|kai[.]scheduler/container[.].*[.]portion[.]limit$)'))
+  - name: isBinding
+    expression: request.kind.kind == 'Binding'
+  # Another scheduler, such as KAI, may give its own pods their devices.
+  - name: isByItsOwnScheduler
+    expression: |-
+      !variables.isBinding && !(dyn(object).spec.?schedulerName.orValue('') in ['', 'default-scheduler', 'slicefit']) &&
+      authorizer.group('').resource('pods').subresource('binding').namespace(request.namespace).check('create').allowed()
+  validations:
+  - expression: "!('slicefit.io/placement' in variables.changed)"
+    message: only slicefit may write the annotation slicefit.io/placement; remove it from a copied manifest
+  - expression: |-
+      !variables.changed.exists(key, key.endsWith('.gpus.devices')) || variables.isByItsOwnScheduler
+    message: only the pod's scheduler may write nvidia.com/container.NAME.gpus.devices; remove it from a copied manifest
+  - expression: |-
+      size(variables.changed) == 0 ||
+      !(variables.isBinding || (oldObject != null && has(dyn(oldObject).spec.nodeName))) ||
+      variables.isByItsOwnScheduler
+    messageExpression: >-
+      variables.changed[0] + ' is fixed once the pod is bound; create a new pod instead'
+  - expression: |-
+      object.metadata.?labels[?'slicefit.io/holder'] ==
+      (oldObject == null ? optional.none() : oldObject.metadata.?labels[?'slicefit.io/holder'])
+    message: only slicefit may write the label slicefit.io/holder
+  - expression: |-
+      variables.isBinding || oldObject != null || request.namespace == 'slicefit' ||
+      dyn(object).spec.?priorityClassName.orValue('') != 'slicefit'
+    message: the priority class slicefit is for slicefit and its holders, which must outrank all workloads
+---
+# Source: slicefit/templates/guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: slicefit
+  validationActions: [Deny]
+---
+# Source: slicefit/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: slicefit
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+  annotations: {service.beta.openshift.io/inject-cabundle: "true"}
+webhooks:
+# This only tells people early, at kubectl apply, what each pod would be told later.
+- name: workloads.slicefit.io
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: slicefit, namespace: "slicefit", port: 10250, path: /admit}
+  namespaceSelector: {}
+  rules:
+  - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [serving.kserve.io], apiVersions: [v1beta1], resources: [inferenceservices], operations: [CREATE, UPDATE]}
+  matchConditions:
+  - name: is-about-gpus
+    expression: |-
+      request.kind.kind == 'InferenceService' ||
+      [has(object.spec.jobTemplate) ? object.spec.jobTemplate : object].exists(owner,
+        [object, owner, owner.spec.template].exists(part,
+          part.?metadata.?annotations.orValue({}).exists(key, key.matches('^((?i:slicefit[.]io/)|nvidia[.]com/container[.]|gpu-(memory|fraction)([.]limit)?$|gpu-fraction-(num-devices|container-name)$|kai[.]scheduler/container[.].*[.]portion[.]limit$)'))) ||
+        (owner.spec.template.spec.containers + owner.spec.template.spec.?initContainers.orValue([])).exists(container,
+          container.?resources.?limits.orValue({}).exists(name, name.matches('^nvidia[.]com/(gpu|mig-)'))))

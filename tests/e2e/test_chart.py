@@ -1,0 +1,200 @@
+"""The Helm chart and the plain manifests, in the real API server."""
+
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from harness import chart, nodes, pods, slicefit
+from harness.chart import plain_pod
+from harness.control_plane import OWN_NAMESPACE
+from harness.kubelet import Kubelet
+from harness.process import ROOT
+from harness.wait import wait_until
+
+OPENSHIFT = ("--api-versions", "security.openshift.io/v1")
+WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+
+def pod_spec(objects):
+    return objects["Deployment", "slicefit"]["spec"]["template"]["spec"]
+
+
+def test_the_chart_passes_lint_and_has_the_programs_version():
+    version = slicefit.run("--version").stdout.split()[1]
+
+    assert chart.helm("lint", "--strict", chart.CHART).returncode == 0
+    assert pod_spec(chart.render())["containers"][0]["image"] == f"slicefit:{version}"
+
+
+def test_the_plain_manifests_are_current(tmp_path):
+    subprocess.run(["make", "-s", "manifests", f"MANIFESTS_DIR={tmp_path}"], cwd=ROOT, check=True)
+
+    def read(folder):
+        return {path.name: list(yaml.safe_load_all(path.read_text())) for path in folder.iterdir()}
+
+    assert read(chart.MANIFESTS) == read(tmp_path), "run `make manifests`"
+
+
+def test_the_scheduler_is_configured_as_scheduler_config_prints():
+    flags = ("--url", "http://127.0.0.1:8888", "--lease-namespace", OWN_NAMESPACE)
+
+    shipped = chart.render()["ConfigMap", "slicefit"]["data"]["scheduler.yaml"]
+
+    assert shipped == slicefit.run("scheduler-config", *flags).stdout
+
+
+@pytest.mark.parametrize(
+    "version", ["v1.33.5-eks-113cf36", "v1.33.5-gke.1080000", "v1.33.5+k3s1", "v1.33.5"]
+)
+def test_the_scheduler_has_the_clusters_version(version):
+    scheduler = pod_spec(chart.render(None, "--kube-version", version))["containers"][1]
+
+    assert scheduler["image"] == "registry.k8s.io/kube-scheduler:v1.33.5"
+
+
+@pytest.mark.parametrize(
+    "values", [{"replicaCount": 3}, {"runAsUser": 0}, {"admission": {"certificates": "acme"}}]
+)
+def test_a_wrong_value_is_refused_by_name(values):
+    result = chart.helm("template", chart.CHART, values=values)
+
+    assert result.returncode != 0 and next(iter(values)) in result.stderr
+
+
+def test_cert_manager_and_openshift_fill_the_secret_that_the_pod_mounts():
+    managed = chart.render({"admission": {"certificates": "cert-manager"}})
+    openshift = chart.render(None, *OPENSHIFT)
+    secret = pod_spec(managed)["volumes"][1]["secret"]["secretName"]
+
+    certificate = managed["Certificate", "slicefit"]["spec"]
+    assert certificate["secretName"] == secret
+    assert certificate["dnsNames"] == [f"slicefit.{OWN_NAMESPACE}.svc"]
+    assert ("Issuer", certificate["issuerRef"]["name"]) in managed
+    assert list(pods.annotations_of(openshift["Service", "slicefit"]).values()) == [secret]
+    for objects, injector in ((managed, "inject-ca-from"), (openshift, "inject-cabundle")):
+        assert ("Secret", secret) not in objects
+        for kind in WEBHOOK_KINDS:
+            (key,) = pods.annotations_of(objects[kind, "slicefit"])
+            assert key.endswith(injector)
+    assert "runAsUser" not in pod_spec(openshift)["securityContext"]
+    assert "--holder-user=0" in pod_spec(openshift)["containers"][0]["args"]
+
+
+def test_with_no_values_its_pods_and_holders_meet_the_restricted_profile(cluster):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    cluster.add_namespace("restricted", labels)
+    cluster.add(nodes.fraction_ready("t4", nodes.T4))
+    installation = cluster.keep(chart.Installation(cluster))
+    installation.helm("install", "slicefit", chart.CHART)
+    assert installation.get("Deployment")["spec"]["replicas"] == 2
+    assert installation.get("PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
+    own_spec = installation.pod_spec
+    installation.upgrade(runAsUser=1000680000)
+    installation.serve()
+    installation.schedule()
+    cluster.add(plain_pod("tenant", {"memory": "1Gi"}))
+    (holder,) = wait_until(Kubelet(cluster.api, "t4").holders, "a holder")
+
+    assert holder["spec"]["securityContext"]["runAsUser"] == 1000680000
+    for spec in (own_spec, holder["spec"]):
+        unranked = {key: value for key, value in spec.items() if not re.match("pr(io|ee)", key)}
+        pod = {"kind": "Pod", "metadata": {"name": "p", "namespace": "restricted"}}
+        cluster.api.create(pod | {"spec": unranked}, dryRun="All")
+
+
+def test_an_upgrade_keeps_the_certificate_and_a_new_one_is_served_without_a_restart(cluster):
+    cluster.add(nodes.whole("a100"))
+    installation = chart.install(cluster, schedule=False)
+    first = installation.get("Secret", "slicefit-webhook")["data"]
+
+    installation.upgrade(policy={"namespaces": {"*": {"modes": ["mig"]}}})
+
+    assert installation.get("Secret", "slicefit-webhook")["data"] == first
+    pod = plain_pod("p", {"memory": "1Gi"})
+    wait_until(lambda: "policy forbids" in installation.refusal_of(pod), "the new policy")
+
+    cluster.api.delete("Secret", "slicefit-webhook", OWN_NAMESPACE)
+    installation.upgrade()
+
+    assert installation.get("Secret", "slicefit-webhook")["data"] != first
+    wait_until(lambda: installation.refusal_of(pod) == "", "the new certificate")
+
+
+def test_slicefits_own_roles_are_enough_and_give_nothing_more(cluster):
+    """Here it goes without the rights that it shares with kube-scheduler in one pod."""
+    cluster.add(nodes.fraction_ready("t4", nodes.T4))
+    cluster.add_priority_class("high", 100)
+    installation = cluster.keep(chart.Installation(cluster))
+    installation.upgrade(holders={"idleSeconds": 1}, guard={"enabled": False})
+    account = {"name": "alone", "namespace": OWN_NAMESPACE}
+    cluster.add({"kind": "ServiceAccount", "metadata": account})
+    for kind in ("Role", "ClusterRole"):
+        role = {"kind": kind, "name": "slicefit"}
+        subjects = [account | {"kind": "ServiceAccount"}]
+        cluster.add(
+            {"kind": f"{kind}Binding", "metadata": account, "roleRef": role, "subjects": subjects}
+        )
+    server = installation.serve("alone")
+    installation.schedule()
+    kubelet = cluster.keep(Kubelet(cluster.api, "t4"))
+
+    cluster.place(plain_pod("low", {"memory": "10Gi"}))
+    cluster.place(plain_pod("high", {"memory": "10Gi"}, priorityClassName="high"))
+    cluster.wait_event("low", "high")
+    cluster.api.delete("Pod", "high")
+    wait_until(lambda: not kubelet.holders(), "the holder to expire")
+
+    assert "forbidden" not in server.log().lower()
+    user = f"system:serviceaccount:{OWN_NAMESPACE}:slicefit"
+    for verb, resource in (("get", "secrets"), ("patch", "nodes"), ("create", "pods")):
+        assert cluster.plane.kubectl("auth", "can-i", verb, resource, "--as", user).stdout == "no\n"
+
+
+def test_uninstalling_leaves_the_holder_of_a_running_pod(cluster):
+    cluster.add(nodes.fraction_ready("t4", nodes.T4))
+    installation = chart.install(cluster)
+    kubelet = cluster.keep(Kubelet(cluster.api, "t4"))
+    cluster.place(plain_pod("tenant", {"memory": "1Gi"}))
+
+    installation.helm("uninstall", "slicefit")
+
+    (holder,) = kubelet.holders()
+    assert "deletionTimestamp" not in holder["metadata"]
+    assert all(installation.get(kind) is None for kind in ("Deployment", *WEBHOOK_KINDS))
+
+
+def test_the_webhook_can_be_tried_on_one_namespace(cluster):
+    cluster.add(nodes.whole("a100"))
+    cluster.add_namespace("trial")
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": "default"}}
+    chart.install(cluster, schedule=False, admission={"namespaceSelector": selector})
+
+    for namespace, scheduler in (("default", "slicefit"), ("trial", "default-scheduler")):
+        pod = cluster.add(plain_pod("p", {"memory": "1Gi"}, namespace=namespace))
+        assert pod["spec"]["schedulerName"] == scheduler
+
+
+def test_one_manifest_starts_a_second_scheduler_that_places_a_pod(cluster):
+    """Managed clusters give no access to the control plane."""
+    cluster.add(nodes.time_sliced("t4", nodes.T4))
+    installation = cluster.keep(chart.Installation(cluster))
+    applied = cluster.plane.kubectl("apply", "-f", chart.MANIFESTS / "no-webhook.yaml")
+    assert applied.returncode == 0, applied.stderr
+    installation.mount()
+    installation.serve()
+    scheduler = installation.schedule()
+
+    cluster.place(pods.gpu_pod("first", {"memory": "10Gi"}))
+    cluster.refuse(pods.gpu_pod("second", {"memory": "10Gi"}), saying="memory")
+
+    assert "is forbidden" not in scheduler.log()
+
+
+def test_the_api_server_accepts_the_openshift_manifest(cluster):
+    path = chart.MANIFESTS / "openshift.yaml"
+
+    applied = cluster.plane.kubectl("apply", "--dry-run=server", "-f", path)
+
+    assert applied.returncode == 0, applied.stderr

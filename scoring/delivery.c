@@ -10,7 +10,7 @@
 /* Kubernetes puts these on a node while it is cordoned, unready or under pressure. */
 #define PASSING_TAINT_PREFIX "node.kubernetes.io/"
 
-static const struct toleration nvidia_toleration = {
+const struct toleration nvidia_toleration = {
 	.key = (char[]){ RESOURCE_GPU },
 	.value = (char[]){ "" },
 	.effect = (char[]){ "NoSchedule" },

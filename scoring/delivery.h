@@ -9,6 +9,9 @@
 
 #define MISSES_MAX 6
 
+/* Every GPU pod that the webhook takes gets it. */
+extern const struct toleration nvidia_toleration;
+
 struct applicant {
 	const struct request *request; /* with claims, and no fault */
 	const struct reach *reach;

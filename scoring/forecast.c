@@ -94,7 +94,7 @@ static bool try_node(struct forecast *forecast, struct node *node, const struct 
 
 	if (!place_is_found(fit(node, usage, fleet_ask(forecast->fleet, request), &placement)) ||
 	    !node_has_host_room(node, usage, request->host) ||
-	    (reach != NULL && reach_node(reach, &node->facts) != BARRIER_NONE))
+	    reach_node(reach, &node->facts) != BARRIER_NONE)
 		return false;
 	take_place(node, own_usage(forecast, node), request, &placement);
 	return true;
@@ -144,7 +144,7 @@ void forecast_open(struct forecast *forecast, const struct fleet *fleet,
 		add_pod(forecast, cursors, &admission->request, &admission->reach);
 	DL_FOREACH(fleet->waiting, pod) {
 		if (will_take_room(pod))
-			add_pod(forecast, cursors, &pod->request, NULL);
+			add_pod(forecast, cursors, &pod->request, &pod->reach);
 	}
 }
 

@@ -27,8 +27,7 @@ static json_t *predictor_template(const json_t *service)
 	return template;
 }
 
-/* The caller owns it. NULL if there is none. */
-static json_t *template_of(const char *kind, const json_t *workload)
+json_t *template_of(const char *kind, const json_t *workload)
 {
 	const json_t *job = JSON_AT(workload, "spec", "jobTemplate");
 

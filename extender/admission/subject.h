@@ -13,6 +13,9 @@ struct subject {
 	struct reach reach;
 };
 
+/* A workload's pod template, which the caller owns. NULL if there is none. */
+json_t *template_of(const char *kind, const json_t *workload);
+
 void subject_read(const json_t *pod, const char *namespace, struct subject *out);
 void subject_free(struct subject *subject);
 

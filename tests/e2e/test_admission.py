@@ -56,7 +56,9 @@ def workload(kind, pod, annotations=None, **spec):
         "apiVersion": "batch/v1" if kind.endswith("Job") else "apps/v1",
         "kind": kind,
         "metadata": {"name": name, "namespace": "default", "annotations": annotations or {}},
-        "spec": {"schedule": "@daily", "jobTemplate": {"spec": spec}} if kind == "CronJob" else spec,
+        "spec": {"schedule": "@daily", "jobTemplate": {"spec": spec}}
+        if kind == "CronJob"
+        else spec,
     }
 
 
@@ -188,7 +190,12 @@ def test_the_runtime_class_is_applied_though_it_was_added_after_its_plugin_ran(c
     overhead = {"podFixed": {"cpu": "250m"}}
     cluster.add(
         nodes.dedicated("t4", nodes.T4),
-        {"kind": "RuntimeClass", "metadata": {"name": "gpu"}, "handler": "gpu", "overhead": overhead},
+        {
+            "kind": "RuntimeClass",
+            "metadata": {"name": "gpu"},
+            "handler": "gpu",
+            "overhead": overhead,
+        },
     )
     chart.install(cluster, schedule=False, policy={"fractions": {"runtimeClass": "gpu"}})
 
@@ -372,14 +379,18 @@ def test_with_slicefit_stopped_only_annotated_pods_fail(cluster):
     cluster.place(plain_pod("plain", resources={GPU: 1}))
     cluster.place(plain_pod("opted-in", resources={GPU: 1}, namespace="team"))
     cluster.add(workload("Deployment", plain_pod("later", {"memory": "4Gi"})))
-    cluster.add(plain_pod("kai", annotations={"gpu-fraction": "0.5"}, schedulerName="kai-scheduler"))
+    cluster.add(
+        plain_pod("kai", annotations={"gpu-fraction": "0.5"}, schedulerName="kai-scheduler")
+    )
     with pytest.raises(ApiError, match="failed calling webhook"):
         cluster.add(plain_pod("annotated", {"memory": "4Gi"}))
 
 
 def test_every_example_passes_admission_and_is_placed(cluster):
     cluster.add(
-        mixed_node(), nodes.time_sliced("t4", nodes.T4), nodes.fraction_ready("l4", nodes.L4, 2)
+        nodes.mig_mixed("a100", {"3g.20gb": 2}),
+        nodes.time_sliced("t4", nodes.T4),
+        nodes.fraction_ready("l4", nodes.L4, 2),
     )
     chart.install(cluster)
     cluster.controller_manager()
@@ -392,10 +403,13 @@ def test_every_example_passes_admission_and_is_placed(cluster):
             assert (result.returncode, result.stderr) == (0, ""), path
 
     placed, _ = cluster.wait_settled(6)
-    assert Counter((pods.node_of(pod), pod["metadata"]["labels"].get(DELIVERY)) for pod in placed) == {
+    assert Counter(
+        (pods.node_of(pod), pod["metadata"]["labels"].get(DELIVERY)) for pod in placed
+    ) == {
         ("a100", None): 1,
         ("t4", "gpu"): 1,
-        ("l4", "fraction"): 4,
+        ("a100", "mig-3g.20gb"): 1,
+        ("l4", "fraction"): 3,
     }
 
 

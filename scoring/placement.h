@@ -5,7 +5,7 @@
 #include "scoring/inventory.h"
 #include "scoring/request.h"
 
-#define TAKES_MAX (2 * CLAIMS_MAX)
+#define TAKES_MAX ((size_t)2 * CLAIMS_MAX)
 #define NO_CARD (-1)
 #define NEW_CARD (-2) /* one that a holder has yet to open */
 

@@ -13,7 +13,7 @@ bool decode_node(const json_t *node, struct node_facts *out);
 /* From a pod or a workload's template, into which the result points. */
 void decode_pod_spec(const json_t *pod, struct pod_spec *out);
 /* The caller owns the result. A pod with no UID gets NAMESPACE/NAME in its place. */
-struct pod *decode_pod(const json_t *pod);
+struct pod *decode_pod(const json_t *object);
 /* Whether it has succeeded or failed, and so uses nothing. */
 bool decode_is_finished(const json_t *pod);
 

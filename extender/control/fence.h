@@ -10,8 +10,8 @@
 
 #include "extender/cluster/state.h"
 
-/* The thread that follows the Lease and takes over. It returns when the server stops. */
-void *fence_run(void *state);
+/* The thread that follows the Lease and takes over, given the state. It ends with the server. */
+void *fence_run(void *context);
 /* With the lock. Waits a little for a take-over in progress; fails unless this replica is active.
  */
 int fence_await_active(struct state *state, struct error *err);

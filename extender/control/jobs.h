@@ -7,7 +7,7 @@
 /* Whoever adds a job for a pod adds no other before this, and then again if it is still needed. */
 #define JOB_RETRY_MS 5000
 /* Past this many in the queue, Events are dropped. */
-#define JOBS_MAX 10000
+#define JOBS_MAX ((size_t)10000)
 
 /* A pod's identity, copied so that it outlasts the lock. */
 struct pod_ref {
@@ -36,8 +36,8 @@ struct job *jobs_add(struct state *state, job_runner *run, const struct pod *pod
 void jobs_add_event(struct state *state, const struct pod *pod, const char *reason,
 		    const char *message);
 
-/* A worker's thread. It returns when the server stops. */
-void *jobs_work(void *state);
+/* A worker's thread, given the state. It returns when the server stops. */
+void *jobs_work(void *context);
 /* Frees those that no worker came to. */
 void jobs_discard(struct state *state);
 /* Posts a warning now, without the lock. */

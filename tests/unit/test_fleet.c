@@ -10,7 +10,7 @@
 
 #define SEEDS 30
 #define STEPS 300
-#define QUOTA_MIB (60 * 1024)
+#define QUOTA_MIB 61440
 #define POLICY NO_RESERVE "namespaces: {a: {quota: 60Gi}}"
 
 static const struct node_sketch nodes[] = {

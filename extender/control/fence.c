@@ -153,7 +153,7 @@ static int list_and_touch(struct touching *touching, struct error *err)
 	size_t started = 0;
 	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < (state->config.lease_name != NULL ? 2U : 1U); i++)
+	for (size_t i = 0; rc == 0 && i < COUNT_OF(collections); i++)
 		rc = kube_list(state->kube, &collections[i], note_pod, touching, err);
 	free(unbound);
 	free(in_namespace);

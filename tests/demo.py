@@ -11,7 +11,9 @@ from itertools import zip_longest
 
 from harness import nodes, pods
 from harness.cluster import Cluster, temporary_cluster
+from harness.control_plane import base64_text
 from harness.pods import fraction_pod, gpu_pod, name_of, node_of, refusal_of
+from harness.process import free_port
 from harness.wait import wait_until
 
 COLUMN_WIDTH = 48
@@ -25,12 +27,20 @@ class Stage:
         self.cluster = cluster
         self.is_slicefit = is_slicefit
 
-    def open(self, *fleet):
+    def open(self, *fleet, with_webhook=False):
         self.cluster.add(*fleet)
-        if self.is_slicefit:
-            self.cluster.schedule()
-        else:
+        if not self.is_slicefit:
             self.cluster.stock_scheduler()
+        elif with_webhook:
+            self._schedule_with_webhook()
+        else:
+            self.cluster.schedule()
+
+    def denial(self, manifest):
+        """What `kubectl apply` would be told, or None."""
+        api = self.cluster.api
+        reply = api.request("POST", api.path("Pod") + "?dryRun=All", manifest)
+        return None if reply.status == 201 else reply.json()["message"].split("request: ")[-1]
 
     def submit(self, *manifests):
         """Creates the pods at once, and returns them when the scheduler has dealt with each."""
@@ -47,6 +57,27 @@ class Stage:
 
     def submit_in_turn(self, *manifests):
         return [self.submit(each)[0] for each in manifests]
+
+    def _schedule_with_webhook(self):
+        plane, address = self.cluster.plane, f"127.0.0.1:{free_port()}"
+        certificate, key = plane.serving_pair
+        self.cluster.schedule(
+            *("--admit-listen", address, "--admit-tls-cert", certificate, "--admit-tls-key", key)
+        )
+        rule = {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"]}
+        webhook = {
+            "name": "pods.slicefit.io",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "NoneOnDryRun",
+            "rules": [rule | {"resources": ["pods"]}],
+            "clientConfig": {
+                "url": f"https://{address}/admit",
+                "caBundle": base64_text(plane.ca.certificate.read_bytes()),
+            },
+        }
+        kind = "MutatingWebhookConfiguration"
+        self.cluster.add({"kind": kind, "metadata": {"name": "slicefit"}, "webhooks": [webhook]})
+        wait_until(lambda: self.denial(pods.pod("probe", {"memory": "?"})), "the webhook")
 
 
 def waits(pod):
@@ -111,6 +142,7 @@ def a_burst(stage):
     """Seventeen half-card pods at once, for eight cards"""
     stage.open(nodes.dedicated("dgx", count=8))
     stage.submit(*(fraction_pod(f"half-{n}", {"fraction": "0.5"}) for n in range(17)))
+    # A pod can be refused for a moment, while another's bind is on its way.
     placed, waiting = stage.cluster.wait_settled(bound=16 if stage.is_slicefit else 17)
     tenants = Counter(map(card_of, placed))
     if deviceless := tenants.pop(None, 0):
@@ -120,27 +152,49 @@ def a_burst(stage):
     yield from map(waits, waiting)
 
 
-STORIES = [models_on_a_time_sliced_card, the_right_device, one_mode_a_card, a_burst]
+def annotations_alone(stage):
+    """Teams write only slicefit.io/memory, and name no GPU resource"""
+    stage.open(
+        nodes.mig_mixed("cut", {"1g.5gb": 2, "2g.10gb": 1, "3g.20gb": 1}),
+        nodes.whole("whole", nodes.A100_80GB),
+        with_webhook=True,
+    )
+    for size in ("4Gi", "19Gi", "60Gi", "16GB"):
+        manifest = pods.pod(f"needs-{size.lower()}", {"memory": size})
+        if denial := stage.denial(manifest):
+            yield f"{size} is denied: {denial}"
+            continue
+        [pod] = stage.submit(manifest)
+        resources = pod["spec"]["containers"][0]["resources"].get("limits", {})
+        yield f"{size} gets {', '.join(resources) or 'no GPU'}" if node_of(pod) else waits(pod)
 
 
-def play(story, lobby, is_slicefit):
-    lobby.plane.reset()
-    with Cluster(lobby.plane, lobby.folder) as cluster:
-        lines = story(Stage(cluster, is_slicefit))
-        return [
-            part
-            for line in lines
-            for part in textwrap.wrap(line, COLUMN_WIDTH, subsequent_indent="  ")
-        ]
+STORIES = [
+    models_on_a_time_sliced_card,
+    the_right_device,
+    one_mode_a_card,
+    a_burst,
+    annotations_alone,
+]
+
+
+def play(story, plane, is_slicefit):
+    """One column of text."""
+    plane.reset()
+    wrapper = textwrap.TextWrapper(COLUMN_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    column = ["with slicefit" if is_slicefit else "stock kube-scheduler", "-" * COLUMN_WIDTH]
+    with Cluster(plane, plane.folder) as cluster:
+        for line in story(Stage(cluster, is_slicefit)):
+            column += wrapper.wrap(line)
+    return column
 
 
 def main():
     print("Starting etcd and kube-apiserver on loopback, with made-up GPU nodes...", flush=True)
-    with temporary_cluster() as lobby:
+    with temporary_cluster() as cluster:
         for number, story in enumerate(STORIES, 1):
             print(f"\n{number}. {story.__doc__}\n", flush=True)
-            stock = ["stock kube-scheduler", "-" * COLUMN_WIDTH, *play(story, lobby, False)]
-            ours = ["with slicefit", "-" * COLUMN_WIDTH, *play(story, lobby, True)]
+            stock, ours = (play(story, cluster.plane, is_ours) for is_ours in (False, True))
             for left, right in zip_longest(stock, ours, fillvalue=""):
                 print(f"   {left:{COLUMN_WIDTH}}   {right}".rstrip(), flush=True)
     print("\nEverything that the demo started has been stopped.")

@@ -145,7 +145,6 @@ static int read_node(struct reader *reader)
 
 	*ARRAY_PUSH(reader->out->node_texts, reader->text_count) =
 		(struct node_text){ start, (size_t)(scanner->at - start) };
-	json_array_append(reader->out->nodes, node);
 	json_decref(node);
 	return rc;
 }
@@ -189,8 +188,6 @@ static int read_node_list_member(void *reader, const char *key);
 static int read_node_list(struct reader *reader)
 {
 	reader->of_nodes.is_given = true;
-	reader->out->nodes = json_array();
-	json_array_append_new(reader->out->document, reader->out->nodes);
 	return scanner_members(&reader->scanner, read_node_list_member, reader);
 }
 
@@ -264,8 +261,6 @@ int arguments_parse(const char *body, size_t length, struct arguments *out, stru
 	out->names = out->has_whole_nodes ? reader.of_nodes.names : reader.of_names.names;
 	out->name_count = out->has_whole_nodes ? reader.of_nodes.count : reader.of_names.count;
 	free(out->has_whole_nodes ? reader.of_names.names : reader.of_nodes.names);
-	if (!out->has_whole_nodes)
-		out->nodes = NULL;
 	if (rc < 0)
 		arguments_free(out);
 	return rc;

@@ -23,10 +23,9 @@ struct node_text {
 };
 
 struct arguments {
-	json_t *document; /* owns whatever was parsed and kept */
-	json_t *pod;      /* an object within the document */
-	json_t *nodes;    /* the array of whole Nodes within it, or NULL if only names were sent */
-	struct node_name *names; /* in both cases, in the order sent */
+	json_t *document;        /* owns whatever was parsed and kept */
+	json_t *pod;             /* an object within the document */
+	struct node_name *names; /* in the order sent, as names or as whole Nodes */
 	size_t name_count;
 	bool has_whole_nodes;
 	struct node_text *node_texts; /* if so, one for each name */

@@ -89,11 +89,15 @@ void reply_error(struct reply *reply, unsigned status, const char *message)
 	buffer_add(&reply->body, "}");
 }
 
-/* Pages show text that any tenant can write, so they may run and fetch nothing. */
+/*
+ * Pages show text that any tenant can write, so they may fetch nothing and send nothing. A page
+ * pins its one script by hash in a policy of its own, and browsers enforce both.
+ */
 static void add_page_headers(struct MHD_Response *response)
 {
 	MHD_add_response_header(response, "Content-Security-Policy",
-				"default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; "
+				"default-src 'none'; style-src 'unsafe-inline'; "
+				"script-src 'unsafe-inline'; base-uri 'none'; "
 				"form-action 'none'; frame-ancestors 'none'");
 	MHD_add_response_header(response, "Referrer-Policy", "no-referrer");
 	MHD_add_response_header(response, "Cache-Control", "no-store");

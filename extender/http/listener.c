@@ -7,9 +7,9 @@
 #include "extender/http/connection.h"
 #include "extender/http/socket.h"
 
-/* A burst of binds opens about 400 connections. Probes, scrapes and admission need few. */
-#define PRIVILEGED_CLIENTS_MAX ((size_t)1024)
-#define OTHER_CLIENTS_MAX ((size_t)256)
+/* A burst of binds or admissions opens hundreds of connections. Probes and scrapes need few. */
+#define VERB_CLIENTS_MAX ((size_t)1024)
+#define PROBE_CLIENTS_MAX ((size_t)256)
 /* A connection's buffer, which the headers must fit. */
 #define CONNECTION_BYTES (32 * KIB)
 #define STACK_BYTES MIB
@@ -36,13 +36,14 @@ static size_t largest_body_bytes(const struct route *const *routes)
 static struct listener *listener_new(const struct listener_options *options)
 {
 	struct listener *listener = xcalloc(1, sizeof(*listener));
-	size_t clients_max = options->is_privileged ? PRIVILEGED_CLIENTS_MAX : OTHER_CLIENTS_MAX;
+	size_t body_bytes_max = largest_body_bytes(options->routes);
+	size_t clients_max = body_bytes_max > 0 ? VERB_CLIENTS_MAX : PROBE_CLIENTS_MAX;
 	/* Clients must never take the files that the API client needs. */
 	size_t files_to_spare = socket_raise_file_limit() / 4;
 
 	listener->service.options = *options;
 	clients_init(&listener->service.clients, MIN(clients_max, files_to_spare),
-		     largest_body_bytes(options->routes) + SPARE_HELD_BYTES);
+		     body_bytes_max + SPARE_HELD_BYTES);
 	sem_init(&listener->service.large_call_slots, 0, LARGE_CALLS_MAX);
 	return listener;
 }

@@ -91,7 +91,7 @@ static void *stop(void *listener)
 	return NULL;
 }
 
-static void pages_may_run_no_script(void **state)
+static void pages_may_fetch_nothing(void **state)
 {
 	struct listener *listener = start();
 
@@ -165,7 +165,7 @@ static void bad_settings_are_named(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(pages_may_run_no_script),
+		cmocka_unit_test(pages_may_fetch_nothing),
 		cmocka_unit_test(stopping_finishes_calls_and_takes_no_new_one),
 		cmocka_unit_test(bad_settings_are_named),
 	};

@@ -15,11 +15,13 @@
 #define SECONDS_MAX 86400
 
 static const struct route *const all_routes[] = {
-	&filter_route,         &prioritize_route, &bind_route,   &preempt_route, &admit_route,
-	&admit_opted_in_route, &healthz_route,    &readyz_route, &page_route,    NULL,
+	&filter_route,  &prioritize_route,     &bind_route,    &preempt_route,
+	&admit_route,   &admit_opted_in_route, &healthz_route, &readyz_route,
+	&metrics_route, &page_route,           NULL,
 };
 static const struct route *const admit_routes[] = { &admit_route, &admit_opted_in_route, NULL };
-static const struct route *const probe_routes[] = { &healthz_route, &readyz_route, NULL };
+static const struct route *const probe_routes[] = { &healthz_route, &readyz_route, &metrics_route,
+						    NULL };
 
 struct server {
 	struct config config;

@@ -1,0 +1,10 @@
+/* The metrics that describe the cluster. No label is a node's or a pod's, and each is bounded. */
+#ifndef EXTENDER_HTTP_METRICS_FLEET_H
+#define EXTENDER_HTTP_METRICS_FLEET_H
+
+#include "extender/cluster/state.h"
+
+/* Needs the state's lock, and visits every node and pod. */
+void metrics_write_fleet(const struct state *state, struct buffer *out);
+
+#endif

@@ -84,12 +84,15 @@ def served_name(server, ca):
         return peer.getpeercert()["subject"][0][0][1]
 
 
-def reissued(ca, pair, *flags):
-    """The same name and key, signed again with other terms."""
-    certificate = pair.certificate.with_suffix(".again")
-    command = ["openssl", "x509", "-in", pair.certificate, "-out", certificate, "-clrext"]
-    subprocess.run([*command, "-CA", ca.certificate, "-CAkey", ca.key, *flags], check=True)
-    return pair._replace(certificate=certificate)
+def issue_on_terms(ca, *flags):
+    """The scheduler's pair, signed with these flags of `openssl x509`."""
+    pair = ca.issue(SCHEDULER)
+    request = subprocess.check_output(
+        ["openssl", "req", "-new", "-key", pair.key, "-subj", f"/CN={SCHEDULER}"]
+    )
+    command = ["openssl", "x509", "-req", "-CA", ca.certificate, "-CAkey", ca.key, *flags]
+    subprocess.run([*command, "-out", pair.certificate], input=request, check=True)
+    return pair
 
 
 def test_only_the_named_client_of_the_ca_is_served(server, ca, tmp_path):
@@ -101,8 +104,8 @@ def test_only_the_named_client_of_the_ca_is_served(server, ca, tmp_path):
         (Authority(tmp_path).issue(SCHEDULER), "the client certificate is not"),
         (ca.issue("alice"), "common name"),
         (ca.issue(SCHEDULER + "-2"), "common name"),
-        (reissued(ca, ca.issue(SCHEDULER), "-days", "0"), "has expired"),
-        (reissued(ca, ca.issue(SCHEDULER), "-extfile", server_only), "not meant for client"),
+        (issue_on_terms(ca, "-days", "0"), "has expired"),
+        (issue_on_terms(ca, "-extfile", server_only), "not meant for client"),
     ]
     time.sleep(1.1)  # A certificate for no days lasts until the second is over.
 

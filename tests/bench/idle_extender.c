@@ -37,7 +37,8 @@ int main(int argc, char **argv)
 		return 2;
 	}
 
-	const struct listener_options options = { argv[1], .is_privileged = true, .routes = routes };
+	const struct listener_options options = { argv[1], .is_privileged = true,
+						  .routes = routes };
 
 	if (listener_start(&options, &listener, &err) < 0) {
 		fprintf(stderr, "%s\n", err.text);

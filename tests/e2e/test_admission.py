@@ -1,6 +1,11 @@
 """The webhook, as the real API server calls it under the chart's own configuration."""
 
+import json
+import ssl
+import threading
 from collections import Counter
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
@@ -8,6 +13,7 @@ import yaml
 from harness import chart, nodes, pods
 from harness.api import ApiError
 from harness.chart import plain_pod
+from harness.control_plane import base64_text
 from harness.kubelet import Kubelet
 from harness.pods import GPU, container
 from harness.wait import wait_until
@@ -60,6 +66,54 @@ def workload(kind, pod, annotations=None, **spec):
         if kind == "CronJob"
         else spec,
     }
+
+
+class Injector(BaseHTTPRequestHandler):
+    """A webhook that puts a container first, as service meshes do."""
+
+    def do_POST(self):
+        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        patch = [{"op": "add", "path": "/spec/containers/0", "value": container("mesh")}]
+        review["response"] = {
+            "uid": review.pop("request")["uid"],
+            "allowed": True,
+            "patchType": "JSONPatch",
+            "patch": base64_text(json.dumps(patch).encode()),
+        }
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(review).encode())
+
+
+@contextmanager
+def injector_after_slicefit(cluster):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*cluster.plane.serving_pair)
+    server = HTTPServer(("127.0.0.1", 0), Injector)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    webhook = {
+        "name": "mesh.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Ignore",
+        "rules": [rule | {"operations": ["CREATE"]}],
+        "clientConfig": {
+            "url": f"https://127.0.0.1:{server.server_port}",
+            "caBundle": base64_text(cluster.plane.ca.certificate.read_bytes()),
+        },
+    }
+    # They are called in the order of their names.
+    metadata = {"name": "z-mesh"}
+    cluster.add(
+        {"kind": "MutatingWebhookConfiguration", "metadata": metadata, "webhooks": [webhook]}
+    )
+    wait_until(lambda: len(admitted(cluster)["spec"]["containers"]) == 2, "the injector")
+    yield
+    server.shutdown()
+    server.server_close()
 
 
 def test_a_deployment_with_only_an_annotation_ends_bound_with_a_device(cluster):
@@ -184,6 +238,19 @@ def test_a_fraction_opens_a_card_and_hides_it_from_the_other_containers(cluster)
     (holder,) = kubelet.holders()
     assert pods.cards_of(pod) == kubelet.cards_given_to(holder)
     assert holder["spec"]["priority"] == 1_000_000_000
+
+
+def test_called_again_it_keeps_its_choice_counts_it_once_and_hides_the_new_sidecar(cluster):
+    cluster.add(nodes.dedicated("t4", nodes.T4), mixed_node())
+    chart.install(cluster, schedule=False)
+    cluster.keep(injector_after_slicefit(cluster))
+
+    created = [cluster.add(plain_pod(f"pod-{i}", {"memory": "7Gi"})) for i in range(3)]
+
+    labels = [pod["metadata"]["labels"][DELIVERY] for pod in created]
+    assert labels == ["fraction", "fraction", "mig-2g.10gb"]
+    assert [each.get("env") for each in created[1]["spec"]["containers"]] == [[HIDDEN], None]
+    assert (gpus_of(created[2], 0), gpus_of(created[2], 1)) == ({}, {MEDIUM: "1"})
 
 
 def test_the_runtime_class_is_applied_though_it_was_added_after_its_plugin_ran(cluster):

@@ -1,0 +1,64 @@
+/* /admit, on any body: it answers in JSON, and a denial says why. */
+#include "extender/admission/review.h"
+#include "extender/cluster/decode.h"
+#include "extender/http/routes.h"
+#include "tests/fuzz/target.h"
+
+static const char *const nodes[] = {
+	"{\"metadata\":{\"name\":\"mig\",\"labels\":{\"nvidia.com/"
+	"gpu.product\":\"A100-SXM4-40GB\"}},"
+	"\"status\":{\"allocatable\":{\"pods\":9,\"nvidia.com/mig-3g.20gb\":2}}}",
+	"{\"metadata\":{\"name\":\"cards\",\"labels\":{\"nvidia.com/gpu.memory\":\"16384\","
+	"\"gpu-fractioning.kai.scheduler/nvidia-driver-version.major\":\"615\"}},"
+	"\"status\":{\"allocatable\":{\"pods\":9,\"nvidia.com/gpu\":2},\"conditions\":"
+	"[{\"type\":\"gpu-fractioning.nvidia.com/Ready\",\"status\":\"True\"}]}}",
+};
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
+int64_t __wrap_kube_watch_age_ms(const struct kube_watch *watch);
+
+/* No watch runs here, so the view is said to be fresh. */
+int64_t __wrap_kube_watch_age_ms(const struct kube_watch *watch)
+{
+	(void)watch;
+	return 0;
+}
+
+static struct state *ready_state(void)
+{
+	static const struct config config = { .scheduler_name = "slicefit" };
+	static struct state *state;
+	struct node_facts facts;
+	struct error err;
+
+	if (state != NULL)
+		return state;
+	state = state_new(&config, NULL, (struct policy *)default_policy());
+	state->nodes.last_list_ended = state->pods.last_list_ended = 1;
+	for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+		json_t *node = json_parse(nodes[i], strlen(nodes[i]), &err);
+
+		REQUIRE(decode_node(node, &facts));
+		fleet_put_node(state->fleet, &facts);
+		json_decref(node);
+	}
+	return state;
+}
+
+void fuzz(char *text, size_t length)
+{
+	struct state *state = ready_state();
+	struct reply reply = { .status = 200 };
+	struct error err;
+
+	admit_opted_in_route.handle(state, &(struct buffer){ text, length, length + 1 }, &reply);
+
+	json_t *answer = json_parse(reply.body.bytes, reply.body.length, &err);
+	const json_t *allowed = JSON_AT(answer, "response", "allowed");
+
+	REQUIRE(reply.status == 200 ? json_is_boolean(allowed) : *JSON_TEXT(answer, "Error"));
+	REQUIRE(!json_is_false(allowed) || *JSON_TEXT(answer, "response", "status", "message"));
+	admissions_free(&state->admissions);
+	json_decref(answer);
+	buffer_free(&reply.body);
+}

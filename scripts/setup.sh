@@ -113,15 +113,18 @@ has_programs() {
 
 # provide NAME VERSION "CONDA PACKAGES" PROGRAM...: links the programs into the cache's bin/.
 provide() {
-	local name=$1 prefix=$cache/$1-${2%.*} programs=("${@:4}") packages conda program
+	local name=$1 prefix=$cache/$1-${2%.*} programs=("${@:4}") packages conda output program
 
 	read -ra packages <<<"$3"
 	if has_programs "$prefix/bin" "${programs[@]}"; then
 		:
 	elif conda=$(command -v micromamba || command -v conda); then
 		say "installing from conda-forge into $prefix: ${packages[*]}"
+		apt_install ca-certificates
 		rm -rf "$prefix"
-		"$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "${packages[@]}"
+		# Its --quiet would hide errors too.
+		output=$("$conda" create -y -p "$prefix" --override-channels -c conda-forge \
+			"${packages[@]}" 2>&1) || die "$conda failed: $output"
 	else
 		say "installing the official release of $name into $prefix"
 		apt_install curl ca-certificates

@@ -256,15 +256,16 @@ def test_a_lost_card_is_not_sold_whole_while_its_tenants_still_run(cluster):
     cluster.wait_bound("whole")
 
 
-def test_preemption_never_takes_a_holder(cluster):
-    kubelet = add_node(cluster)
+@pytest.mark.parametrize("is_idle", [False, True], ids=["in-use", "idle"])
+def test_preemption_never_takes_a_holder(cluster, is_idle):
+    kubelet = cluster.keep(add_node(cluster))
     cluster.add_priority_class("high", 1000)
-    cluster.add_priority_class("higher", 2000)
-    cluster.schedule()
-    cluster.keep(kubelet)
-    cluster.place(fraction_pod("tenant", HALF, priorityClassName="higher"))
-    # With no class of its own, the holder looks to the scheduler like the perfect victim.
+    cluster.schedule("--holder-idle", "600")
+    cluster.place(fraction_pod("tenant", HALF))
     holders = uids(kubelet.holders())
+    if is_idle:
+        cluster.api.delete("Pod", "tenant")
+    # With no class of its own, the holder looks to the scheduler like the perfect victim.
     cluster.refuse(gpu_pod("whole", priorityClassName="high"))
     stays(lambda: uids(kubelet.holders()) == holders, "the holder stays")
 

@@ -9,8 +9,8 @@
 #include "extender/cli/command.h"
 
 static const struct command *const commands[] = {
-	&serve_command,    &scheduler_config_command, &check_command,
-	&simulate_command, &status_command,           &plan_command,
+	&serve_command,  &scheduler_config_command, &check_command, &simulate_command,
+	&status_command, &explain_command,          &plan_command,
 };
 
 static void print_help(FILE *out)

@@ -71,6 +71,13 @@ void document_sort(json_t *list, const char *const *keys)
 	free(items);
 }
 
+json_t *document_member(json_t *object, const char *key)
+{
+	if (!json_is_object(json_object_get(object, key)))
+		json_object_set_new(object, key, json_object());
+	return json_object_get(object, key);
+}
+
 json_t *document_text(const char *text)
 {
 	json_t *string = text != NULL && *text != '\0' ? json_string(text) : NULL;

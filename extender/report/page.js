@@ -208,15 +208,15 @@ function drawTotals() {
 	byId("written").append(new Date(byId("written").dateTime).toLocaleString());
 	for (const part of PARTS) {
 		const mib = memory[`${part}Mib`];
-		const share = make("b", "", percent(mib, memory.capacityMib));
-		if (mib > 0) byId("figures").append(make("div", "", share, key(part), `${size(mib)} ${part}`));
+		const share = make("p", "", make("b", "", percent(mib, memory.capacityMib)), soft(size(mib)));
+		if (mib > 0) byId("figures").append(make("div", "", share, key(part), part));
 	}
 	byId("total").append(bar(segmentsOf(memory)));
 }
 
 function drawMap() {
 	const side = Math.sqrt(60000 / report.nodes.length);
-	byId("map").style.setProperty("--cell", `${Math.round(Math.max(6, Math.min(30, side)))}px`);
+	byId("map").style.setProperty("--cell", `${Math.round(Math.max(6, Math.min(44, side)))}px`);
 	return report.nodes.map((node) => {
 		const cell = bar(PARTS.map((part) => [part, node.memory[`${part}Mib`]]), "reserved");
 		cell.title = node.name;

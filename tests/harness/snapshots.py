@@ -5,6 +5,10 @@ import json
 from harness import nodes, pods, slicefit
 from harness.pods import GPU
 
+HOSTILE = (
+    "</script><img src=x onerror=window.hit=1>\x1b[2J\t\n%s%n"
+    "<script>window.hit=1</script><!--{{data}}\"'&amp;\x9b\u202e\x07\r"
+)
 SHOWCASE_POLICY = {
     "pools": [
         {"name": "serving", "nodeSelector": {"pool": "serving"}, "hourlyCost": 3.9},
@@ -103,3 +107,18 @@ def showcase(suffix=""):
     run(node, "notebooks", "lab", GPU, ["6Gi", "6Gi"])
     waiting = pods.pod("rerank" + suffix, None, {mig + "4g.40gb": 1}, namespace="search")
     return [*objects, waiting]
+
+
+def hostile():
+    """What no API server would store, in every string that a report shows."""
+    labels = {"nvidia.com/gpu.product": HOSTILE[:60], "nvidia.com/mig.config": HOSTILE}
+    taints = [{"key": HOSTILE, "value": HOSTILE, "effect": "NoSchedule"}]
+    options = {"namespace": HOSTILE[-40:], "wants": {"memory": "1Gi"}}
+    waiting = pods.gpu_pod("waiting" + HOSTILE, nodeSelector={HOSTILE: HOSTILE}, **options)
+    said = {"type": "PodScheduled", "status": "False", "message": HOSTILE}
+    return [
+        nodes.whole(HOSTILE, labels=labels, taints=taints),
+        nodes.whole("__proto__"),
+        bound(pods.gpu_pod(HOSTILE, **options), HOSTILE),
+        waiting | {"status": {"conditions": [said]}},
+    ]

@@ -84,11 +84,11 @@ def test_a_pod_that_would_be_denied_is_judged_by_each_node_s_best_offer(tmp_path
         (gpu_pod("a", nodeSelector={"pool": "trainng"}), ["nodeSelector to training"]),
         (gpu_pod("a", schedulerName="slicefti"), ["set schedulerName to slicefit"]),
         (gpu_pod("a", schedulingGates=[{"name": "queue"}]), ["schedulingGates"]),
-        (with_host(gpu_pod("a"), cpu=70), ["cpu request of container app to 60"]),
+        (with_host(gpu_pod("a"), cpu=70), ["cpu request of container app to 54"]),
         (pod("a", None, {GPU: 1, "rdma/hca": 1}), ["remove the request for rdma/hca"]),
         (
             with_host(gpu_pod("a", schedulerName="x"), memory="600Gi"),
-            ["set schedulerName", "memory request of container app to 496Gi"],
+            ["set schedulerName", "memory request of container app to 472Gi"],
         ),
     ],
 )

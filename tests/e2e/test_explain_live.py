@@ -90,9 +90,10 @@ def test_pods_go_where_it_says_and_fit_once_changed_as_it_says(cluster):
         if not answer["fits"]:
             cluster.refuse(manifest)
             (edit,) = [each for each in explain(flags, name)["changes"] if each["kind"] == "edit"]
+            stored = manifest | {"spec": cluster.pod(name)["spec"]}
             cluster.api.delete("Pod", name)
+            cluster.place(patched(stored, edit["patch"]))
             changed.append(name)
-            cluster.place(patched(manifest, edit["patch"]))
         else:
             assert pods.node_of(cluster.place(manifest)) == answer["place"]["node"]
 
@@ -121,7 +122,7 @@ def test_the_webhook_delivers_what_it_says(cluster):
 def test_a_workload_stands_for_its_waiting_pod_or_else_a_new_one(cluster):
     cluster.add(nodes.whole("two", count=2))
     cluster.schedule()
-    cluster.controller_manager()
+    controllers = cluster.controller_manager()
     template = {"metadata": {"labels": {"app": "llm"}}, "spec": gpu_pod("llm")["spec"]}
     spec = {"replicas": 1, "selector": {"matchLabels": {"app": "llm"}}, "template": template}
     cluster.add(
@@ -138,8 +139,10 @@ def test_a_workload_stands_for_its_waiting_pod_or_else_a_new_one(cluster):
     assert (answer["name"], verdicts(answer)) == (pods.name_of(waiting), {"two": "devices-taken"})
 
     (change,) = answer["changes"]
-    cluster.api.patch("Pod", change["pods"][0].split("/")[1], {"metadata": {"labels": None}})
-    cluster.api.delete("Pod", change["pods"][0].split("/")[1])
+    blocker = change["pods"][0].removeprefix("default/")
+    # It goes without a replacement, which would compete for its card.
+    controllers.stop()
+    cluster.api.delete("Pod", blocker)
     cluster.wait_bound(answer["name"])
 
 

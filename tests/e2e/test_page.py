@@ -93,7 +93,6 @@ def test_hostile_names_stay_text(browser, tmp_path):
     browser.open(save_page(tmp_path, *snapshots.flags(tmp_path, snapshots.hostile())))
 
     assert shown(browser) == [snapshots.HOSTILE, "__proto__"]
-    browser.click("#namespaces button")
     assert snapshots.HOSTILE in browser.texts(".node td")[0]
     assert browser.value("[window.hit ?? 0, document.images.length]") == [0, 0]
     assert browser.value("document.scripts.length") == 2

@@ -8,7 +8,7 @@
 void backdrop_open(struct backdrop *backdrop, const char *scheduler_name)
 {
 	*backdrop = (struct backdrop){ NULL,          NULL,          scheduler_name,
-				 json_object(), json_object(), json_object() };
+				       json_object(), json_object(), json_object() };
 }
 
 void backdrop_set_fleet(struct backdrop *backdrop, struct fleet *fleet)
@@ -139,7 +139,8 @@ bool backdrop_has_scheduler(const struct backdrop *backdrop, const char *name)
 	       JSON_AT(backdrop->schedulers, name) != NULL;
 }
 
-const char *backdrop_lacks_extra(const struct backdrop *backdrop, const struct node *node, json_t *extras)
+const char *backdrop_lacks_extra(const struct backdrop *backdrop, const struct node *node,
+				 json_t *extras)
 {
 	const char *name;
 	json_t *amount;

@@ -30,7 +30,8 @@ void backdrop_close(struct backdrop *backdrop);
 /* Whether there is reason to think that a scheduler of that name runs. */
 bool backdrop_has_scheduler(const struct backdrop *backdrop, const char *name);
 /* The first of the extras that the node has too little of, or NULL. */
-const char *backdrop_lacks_extra(const struct backdrop *backdrop, const struct node *node, json_t *extras);
+const char *backdrop_lacks_extra(const struct backdrop *backdrop, const struct node *node,
+				 json_t *extras);
 
 /* What a pod requests of extras, by resource. The caller owns it. */
 json_t *extras_of(const json_t *pod);

@@ -38,7 +38,7 @@ int64_t fractions_openable_cards(const struct node *node, const struct usage *us
 {
 	const struct offer *whole = inventory_offer(&node->inventory, RESOURCE_GPU);
 
-	if (node->inventory.is_dedicated || whole == NULL)
+	if (node->inventory.is_dedicated || whole == NULL || usage->was_reconfigured)
 		return 0;
 	return MAX(0, MIN(whole->units - usage->offers[whole - node->inventory.offers].units,
 			  CARDS_MAX - (int64_t)usage->card_count));

@@ -70,13 +70,24 @@ bool place_is_reserved(const struct pod *pod)
 	return pod->state == POD_HELD && pod->history.hold_kind != HOLD_WINNER;
 }
 
+/* Feature discovery need not run beside a DRA driver, but the operator labels the node anyway. */
+static bool has_gpu(const struct node *node)
+{
+	const struct labels *labels = &node->facts.labels;
+
+	return node->inventory.model[0] != '\0' ||
+	       text_equal(labels_get(labels, "nvidia.com/gpu.present"), "true") ||
+	       text_equal(labels_get(labels, "feature.node.kubernetes.io/pci-10de.present"),
+			  "true");
+}
+
 bool place_is_left_to_dra(const struct fleet *fleet, const struct pod *pod, const struct node *node)
 {
 	const struct namespace_rule *rule = fleet_ask(fleet, &pod->request).rule;
 
-	return node->facts.resource_count == 0 && node->inventory.model[0] != '\0' &&
-	       !pod->request.is_annotated && rule->quota_mib == NO_QUOTA &&
-	       rule->isolation == ISOLATION_NONE && !rule->names_modes;
+	return node->facts.resource_count == 0 && has_gpu(node) && !pod->request.is_annotated &&
+	       rule->quota_mib == NO_QUOTA && rule->isolation == ISOLATION_NONE &&
+	       !rule->names_modes;
 }
 
 static bool binds_must_heed(const struct pod *pod, const void *viewer)

@@ -52,7 +52,6 @@ struct refusal {
 	uint64_t revision;         /* of the fleet, at the time */
 	uint64_t checked_revision; /* no change up to this one has made room for the pod */
 	int64_t quota_left_mib;
-	int64_t preempt_at_ms; /* when to look for victims next */
 };
 
 /* What slicefit remembers of a pod from one version of it to the next. */
@@ -65,6 +64,8 @@ struct pod_history {
 	int64_t hold_until_ms;
 	bool is_bind_in_flight; /* a BINDING pod without this has an unclear result to settle */
 	uint64_t bind_attempts;
+	int64_t preempt_at_ms; /* when to look for victims next; 0 before any refusal */
+	bool has_hunted;       /* and found none, so that further refusals do not hurry it */
 	bool is_evicted;       /* as good as terminating, though no watch has shown it yet */
 	int64_t act_at_ms;     /* no call is made for it before this, as one is under way */
 	enum reason announced; /* in its last Event */

@@ -241,6 +241,24 @@ static int narrow_claim(struct reader *reader, struct claim *claim, struct error
 	return check_claim(claim, count, err);
 }
 
+/* The operator would ignore the mode, and it shows that the GPU was meant for another container. */
+static int check_stray_modes(const struct reader *reader, struct error *err)
+{
+	const struct request *request = reader->request;
+
+	for (size_t i = 0; request->claim_count > 0 && i < reader->by_container.count; i++) {
+		const struct container_keys *entry = &reader->by_container.containers[i];
+		const char *key = entry->keys[OPERATOR_MODE].key;
+
+		if (key != NULL && !has_claim(request, entry->container->name))
+			return error_set(err,
+					 "%s: it is container %s that gets the GPU; name the right "
+					 "one in slicefit.io/container",
+					 key, request->claims[0].container);
+	}
+	return 0;
+}
+
 static int read_claims(struct reader *reader, struct error *err)
 {
 	struct request *request = reader->request;
@@ -270,7 +288,7 @@ static int read_claims(struct reader *reader, struct error *err)
 		if (narrow_claim(reader, &request->claims[i], err) < 0)
 			return -1;
 	}
-	return 0;
+	return reader->spec->is_bound ? 0 : check_stray_modes(reader, err);
 }
 
 /* The scheduler prints a refusal as a format string, and on one line. */

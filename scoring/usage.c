@@ -69,14 +69,17 @@ static void take_from_grant(const struct pod *pod, struct placement *out)
 		if (offer == NULL)
 			continue;
 
+		/* What was granted before the node had labels was whatever they now say. */
+		enum mode mode = booking->mib > 0 ? booking->mode
+						  : (enum mode)offer_kinds[offer->kind].modes;
 		/* A card that was whole when granted is still the pod's alone. */
-		bool is_alone = booking->mode == MODE_WHOLE || booking->mode == MODE_MIG;
+		bool is_alone = mode == MODE_WHOLE || mode == MODE_MIG;
 		struct need need = { .mib = is_alone ? offer->usable_mib : booking->mib };
 
 		out->takes[out->count++] = (struct take){
 			.offer = (uint16_t)(offer - inventory->offers),
 			.card = NO_CARD,
-			.mode = booking->mode,
+			.mode = mode,
 			.units = booking->units,
 			.mib = offer_booked_mib(offer, node_settings(pod->node), need),
 		};
@@ -90,6 +93,21 @@ void usage_pod_takes(const struct pod *pod, struct placement *out)
 		take_from_grant(pod, out);
 	else
 		take_from_spec(pod, out);
+}
+
+/* While the device plugin restarts a node offers nothing, yet its pods keep their devices. */
+static int64_t unoffered_units(const struct pod *pod)
+{
+	struct peak units = { 0 };
+
+	for (size_t i = 0; !request_is_fraction(&pod->request) && i < pod->request.claim_count;
+	     i++) {
+		const struct claim *claim = &pod->request.claims[i];
+
+		if (offer_behind(&pod->node->inventory, claim->resource) == NULL)
+			peak_add(&units, claim->role, MIN(claim->units, UNITS_MAX));
+	}
+	return units.highest;
 }
 
 int64_t usage_pod_mib(const struct pod *pod)
@@ -111,7 +129,7 @@ int64_t usage_pod_mib(const struct pod *pod)
 	usage_pod_takes(pod, &placement);
 	for (size_t i = 0; i < placement.count; i++)
 		total_mib += placement.takes[i].units * placement.takes[i].mib;
-	return total_mib;
+	return total_mib + unoffered_units(pod) * pod->node->inventory.card_mib;
 }
 
 static void add_entry(struct offer_use *use, struct entry added)
@@ -123,6 +141,17 @@ static void add_entry(struct offer_use *use, struct entry added)
 	*entry = added;
 }
 
+/* Time-sliced devices are left out, as their entries can account for any pod but a holder. */
+static bool is_from_other_sharing(const struct pod *pod, const struct take *take,
+				  enum offer_kind kind)
+{
+	if (pod->holder != NULL)
+		return kind != OFFER_WHOLE;
+	if (kind == OFFER_MPS)
+		return take->mode != MODE_MPS;
+	return kind != OFFER_TIME_SLICE && (take->mode & (MODE_TIME_SLICING | MODE_MPS)) != 0;
+}
+
 static void add_resources(const struct node *node, const struct pod *pod, struct usage *usage)
 {
 	struct placement placement;
@@ -131,10 +160,13 @@ static void add_resources(const struct node *node, const struct pod *pod, struct
 	for (size_t i = 0; i < placement.count; i++) {
 		const struct take *take = &placement.takes[i];
 		struct offer_use *use = &usage->offers[take->offer];
+		enum offer_kind kind = node->inventory.offers[take->offer].kind;
 
 		use->units += take->units;
 		use->booked_mib += take->units * take->mib;
-		if (node->inventory.offers[take->offer].kind != OFFER_TIME_SLICE)
+		if (is_from_other_sharing(pod, take, kind))
+			usage->has_unguarded_card = usage->was_reconfigured = true;
+		if (kind != OFFER_TIME_SLICE)
 			continue;
 		use->is_scattered |= take->mode != MODE_TIME_SLICING;
 		add_entry(use, (struct entry){ take->mib, take->units, pod->is_admitted });

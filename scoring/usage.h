@@ -51,6 +51,9 @@ struct usage {
 	 * out a card of a dedicated node. Either way, nobody knows which cards are safe to give.
 	 */
 	bool has_unguarded_card;
+	/* One cause of that: the plugin's sharing was changed, which gives every device a new ID.
+	 */
+	bool was_reconfigured;
 };
 
 /* Which of a node's pods to count. */

@@ -7,6 +7,12 @@
 #include "common/text.h"
 #include "scoring/place.h"
 
+/*
+ * The search holds up the scheduler, so it ends after this many nodes that would do. In its second
+ * half, only a lower priority is worth a trial.
+ */
+#define ANSWERS_MAX 200
+
 struct trial {
 	const struct hunt *hunt;
 	struct node *node;
@@ -256,7 +262,8 @@ bool victims_on_node(const struct hunt *hunt, struct node *node, struct victims 
 }
 
 /* Judges by the node's lowest priority alone, so that most of a large cluster costs no trial. */
-static bool could_beat(const struct hunt *hunt, const struct node *node, const struct victims *best)
+static bool could_beat(const struct hunt *hunt, const struct node *node, const struct victims *best,
+		       bool seeks_fewer)
 {
 	int64_t lowest = next_priority(hunt, node, INT64_MIN);
 
@@ -265,19 +272,26 @@ static bool could_beat(const struct hunt *hunt, const struct node *node, const s
 	if (best->node == NULL)
 		return lowest != INT64_MAX;
 	return lowest < highest_priority(best) ||
-	       (lowest == highest_priority(best) && best->count > 1);
+	       (seeks_fewer && lowest == highest_priority(best) && best->count > 1);
 }
 
 bool victims_on_best_node(const struct hunt *hunt, const uint32_t *slots, size_t count,
 			  struct victims *out)
 {
+	size_t answers = 0;
+
 	*out = (struct victims){ 0 };
-	for (size_t i = 0; i < count && (out->node == NULL || out->count > 0); i++) {
+	for (size_t i = 0; i < count && answers < ANSWERS_MAX; i++) {
 		struct node *node = hunt->fleet->nodes[slots[i]];
 		struct victims found;
 
-		if (could_beat(hunt, node, out) && victims_on_node(hunt, node, &found))
-			keep_better(out, &found);
+		if (!could_beat(hunt, node, out, answers < ANSWERS_MAX / 2) ||
+		    !victims_on_node(hunt, node, &found))
+			continue;
+		answers++;
+		keep_better(out, &found);
+		if (out->count == 0)
+			break;
 	}
 	return out->node != NULL;
 }

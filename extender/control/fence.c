@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -122,6 +123,18 @@ static void note_pod(void *context, json_t *object)
 	pod_free(pod);
 }
 
+/* A pod that is gone, or that admission will not let anybody change, must not stop all others. */
+static bool is_about_one_pod(const struct kube_reply *reply)
+{
+	if (reply->status == 403)
+		return strstr(reply->error.text, "cannot patch resource") ==
+		       NULL; /* RBAC's words */
+	if (reply->status == 500)
+		return strstr(reply->error.text, "failed calling webhook") != NULL;
+	return reply->status == 400 || reply->status == 404 || reply->status == 413 ||
+	       reply->status == 422;
+}
+
 static void *touch_some(void *context)
 {
 	struct touching *touching = context;
@@ -130,9 +143,7 @@ static void *touch_some(void *context)
 	while (!touching->has_failed && (i = touching->next++) < touching->count) {
 		struct kube_reply reply = fence_touch(touching->state, &touching->refs[i].pod);
 
-		/* A pod that is gone, replaced or too odd to patch must not hold up the others. */
-		if (reply.outcome != KUBE_OK && reply.status != 404 && reply.status != 422 &&
-		    reply.status != 400 && reply.status != 413)
+		if (reply.outcome != KUBE_OK && !is_about_one_pod(&reply))
 			touching->has_failed = true;
 		jobs_check_reply(&reply, "cannot touch a pod", &touching->refs[i]);
 	}

@@ -6,9 +6,13 @@
 #include "extender/control/fence.h"
 #include "extender/control/jobs.h"
 #include "extender/control/wake.h"
+#include "scoring/fractions.h"
 #include "scoring/place.h"
 #include "scoring/refusal.h"
 
+/* After a refusal the scheduler may find victims of its own, on nodes that it did not offer. */
+#define DELAY_MS 500
+#define RETRY_MS 10000
 /* How long the room is kept once the victims are gone, for the pod to come through the scheduler.
  */
 #define RESERVATION_MS 15000
@@ -27,13 +31,31 @@ struct preemption {
 	char *message;         /* for the victims, once they are final */
 };
 
+/* A busy cluster refuses a pod many times a second, so a refusal never puts the search off. */
+void preemption_schedule(struct pod *pod, int64_t now_ms)
+{
+	struct pod_history *history = &pod->history;
+
+	if (history->preempt_at_ms == 0 ||
+	    (!history->has_hunted && history->preempt_at_ms > now_ms + DELAY_MS))
+		history->preempt_at_ms = now_ms + DELAY_MS;
+}
+
+void preemption_postpone(struct pod *pod, int64_t now_ms)
+{
+	pod->history.preempt_at_ms = now_ms + RETRY_MS;
+	pod->history.has_hunted = true;
+}
+
 static bool may_preempt(const struct state *state, const struct pod *pod)
 {
 	const struct refusal *refusal = pod->history.refusal;
 
+	/* A pod that no watch has shown may have been deleted before the call that brought it. */
 	return refusal != NULL && reasons[refusal->nearest].is_about_room &&
-	       pod->state == POD_WAITING && !pod->never_preempts && !pod->is_terminating &&
-	       pod->nominated_node == NULL && pod->priority > state->fleet->lowest_priority;
+	       pod->history.doubt_at_ms == 0 && pod->state == POD_WAITING && !pod->never_preempts &&
+	       !pod->is_terminating && pod->nominated_node == NULL &&
+	       pod->priority > state->fleet->lowest_priority;
 }
 
 static void forget_victims(struct preemption *preemption)
@@ -46,6 +68,7 @@ static void commit(struct preemption *preemption, struct pod *pod, struct victim
 {
 	int64_t now_ms = clock_now_ms();
 
+	pod->history.has_hunted = false;
 	if (victims->count > 0 && now_ms - pod->history.refusal->at_ms > REFUSAL_FRESH_MS) {
 		wake_touch(preemption->state, pod, now_ms);
 		return;
@@ -57,6 +80,26 @@ static void commit(struct preemption *preemption, struct pod *pod, struct victim
 		victims->pods[i]->history.is_evicted = true;
 	place_hold(preemption->state->fleet, pod, victims->node, &victims->grant, HOLD_PREEMPTOR,
 		   now_ms + RESERVATION_MS);
+}
+
+/* Another preemptor is freeing a whole GPU for a fraction, and that card has room for both. */
+static bool could_share_coming_card(const struct fleet *fleet, const struct pod *pod)
+{
+	const struct pod *held;
+
+	DL_FOREACH2(request_is_fraction(&pod->request) ? fleet->held : NULL, held, next_held) {
+		const struct offer *offer = inventory_offer(&held->node->inventory, "");
+		const struct booking *card = held->grant.bookings;
+
+		if (offer != NULL && request_is_fraction(&held->request) && card != NULL &&
+		    !card->is_card && pod_steers(held, pod) &&
+		    refusal_was_offered(pod->history.refusal, fleet, held->node->slot) &&
+		    card->mib + fractions_peak_mib(fleet_ask(fleet, &pod->request),
+						   offer->usable_mib) <=
+			    offer->usable_mib)
+			return true;
+	}
+	return false;
 }
 
 /* Returns whether the choice needs more from the API server before it can stand. */
@@ -75,7 +118,7 @@ static bool choose(struct preemption *preemption)
 
 	uint32_t *slots = xcalloc(fleet->slot_count, sizeof(uint32_t));
 	size_t count = refusal_offered(pod->history.refusal, fleet, slots);
-	bool has_room = false;
+	bool has_room = could_share_coming_card(fleet, pod);
 
 	for (size_t i = 0; !has_room && i < count; i++)
 		has_room = place_try(fleet, pod, fleet->nodes[slots[i]], NULL) == FITS;
@@ -209,30 +252,30 @@ static void reserve_nominated(struct fleet *fleet, struct pod *pod, int64_t now_
 	victims_free(&victims);
 }
 
+/* It lasts while its room is on the way, and runs out soon after the room has come. */
 static void tend_reservation(struct fleet *fleet, struct pod *pod, int64_t now_ms)
 {
-	if (node_has_leaving_pods(pod->node))
-		pod->history.hold_until_ms = now_ms + RESERVATION_MS;
-	else if (!place_is_found(place_try(fleet, pod, pod->node, NULL)))
-		fleet_release(fleet, pod); /* a more urgent pod took the room */
-}
+	struct hunt hunt = { .fleet = fleet, .preemptor = pod };
+	struct victims victims;
 
-static bool is_first_try(const struct refusal *refusal)
-{
-	return refusal->preempt_at_ms - refusal->at_ms <= PREEMPT_DELAY_MS;
+	if (pod->nominated_node == NULL && place_is_found(place_try(fleet, pod, pod->node, NULL)))
+		return;
+	if (victims_on_node(&hunt, pod->node, &victims)) {
+		pod->history.hold_until_ms = now_ms + RESERVATION_MS;
+	} else {
+		fleet_release(fleet, pod); /* a more urgent pod took the room */
+		preemption_schedule(pod, now_ms);
+	}
+	victims_free(&victims);
 }
 
 /* First tries go by urgency, ahead of retries, which take turns. */
 static bool goes_first(const struct pod *a, const struct pod *b)
 {
-	const struct refusal *a_refusal = a->history.refusal;
-	const struct refusal *b_refusal = b->history.refusal;
-
-	if (is_first_try(a_refusal) && is_first_try(b_refusal))
-		return pod_compare_urgency(&a, &b) < 0;
-	if (is_first_try(a_refusal) || is_first_try(b_refusal))
-		return is_first_try(a_refusal);
-	return a_refusal->preempt_at_ms < b_refusal->preempt_at_ms;
+	if (a->history.has_hunted != b->history.has_hunted)
+		return b->history.has_hunted;
+	return a->history.has_hunted ? a->history.preempt_at_ms < b->history.preempt_at_ms
+				     : pod_compare_urgency(&a, &b) < 0;
 }
 
 void preemption_tend(struct state *state, int64_t now_ms)
@@ -249,13 +292,13 @@ void preemption_tend(struct state *state, int64_t now_ms)
 		if (pod->nominated_node != NULL && pod->request.claim_count > 0 &&
 		    state_schedules(state, pod))
 			reserve_nominated(state->fleet, pod, now_ms);
-		else if (may_preempt(state, pod) && pod->history.refusal->preempt_at_ms <= now_ms &&
+		else if (may_preempt(state, pod) && pod->history.preempt_at_ms <= now_ms &&
 			 (due == NULL || goes_first(pod, due)))
 			due = pod;
 	}
 	if (due == NULL || state->is_preempting)
 		return;
-	due->history.refusal->preempt_at_ms = now_ms + PREEMPT_RETRY_MS;
+	preemption_postpone(due, now_ms);
 	state->is_preempting = true;
 	jobs_add(state, preempt_job, due);
 }

@@ -4,11 +4,12 @@
 
 #include "extender/cluster/state.h"
 
-/* After a refusal the scheduler may find victims of its own, on nodes that it did not offer. */
-#define PREEMPT_DELAY_MS 500
-#define PREEMPT_RETRY_MS 10000
+/* All need the lock. */
 
-/* With the lock. Keeps room for preemptors, and has victims sought for the next one that is due. */
+/* Has victims sought soon for a pod that was just refused, unless that was tried lately. */
+void preemption_schedule(struct pod *pod, int64_t now_ms);
+void preemption_postpone(struct pod *pod, int64_t now_ms);
+/* Keeps room for preemptors, and has victims sought for the next one that is due. */
 void preemption_tend(struct state *state, int64_t now_ms);
 
 #endif

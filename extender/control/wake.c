@@ -6,6 +6,9 @@
 #include "scoring/place.h"
 #include "scoring/refusal.h"
 
+/* Up to this many, the ranker's memo of a request costs more than it saves. */
+#define FEW_NODES 64
+
 struct round {
 	struct state *state;
 	int64_t now_ms;
@@ -81,6 +84,19 @@ static void hold_room(const struct round *round, struct pod *pod, struct node *n
 		place_hold_winner(fleet, pod, node, round->now_ms);
 }
 
+static void judge(struct round *round, const struct pod *pod, size_t count)
+{
+	const struct fleet *fleet = round->state->fleet;
+
+	if (count > FEW_NODES) {
+		rank_judge(round->state->ranker, pod, round->slots, count, round->verdicts);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		round->verdicts[i] =
+			(uint8_t)place_try(fleet, pod, fleet->nodes[round->slots[i]], NULL);
+}
+
 static void look_for_room(struct round *round, struct pod *pod)
 {
 	struct state *state = round->state;
@@ -91,7 +107,7 @@ static void look_for_room(struct round *round, struct pod *pod)
 	refusal->checked_revision = MAX(refusal->checked_revision, round->revision);
 	if (count == 0)
 		return;
-	rank_judge(state->ranker, pod, round->slots, count, round->verdicts);
+	judge(round, pod, count);
 	for (size_t i = 0; i < count; i++) {
 		struct node *node = state->fleet->nodes[round->slots[i]];
 

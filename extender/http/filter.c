@@ -19,7 +19,7 @@ static void refuse(struct call *call, struct pod *pod, int64_t now_ms)
 	if (place_is_reserved(pod) && pod->nominated_node == NULL &&
 	    !refusal_was_offered(refusal, state->fleet, pod->node->slot))
 		fleet_release(state->fleet, pod);
-	refusal->preempt_at_ms = now_ms + PREEMPT_DELAY_MS;
+	preemption_schedule(pod, now_ms);
 	state->counters.refusals[refusal->nearest]++;
 	notices_explain_refusal(state, pod, call->slots, call->results, call->count);
 	if (request_is_fraction(&pod->request))
@@ -30,9 +30,6 @@ static void judge(struct call *call, const struct pod *pod)
 {
 	const struct fleet *fleet = call->state->fleet;
 
-	/* Room that has appeared since the last round of wake-ups goes to the more urgent first. */
-	if (pod->priority < fleet->highest_refused_priority)
-		wake_pods(call->state, clock_now_ms());
 	rank_judge(call->state->ranker, pod, call->slots, call->count, call->results);
 	for (size_t i = 0; !pod->request.is_annotated && i < call->count; i++) {
 		if (call->results[i] == REASON_NO_RESOURCE &&
@@ -55,6 +52,9 @@ static void decide(struct call *call, struct pod *pod)
 		fleet_release(fleet, pod);
 	if (call->count == 0 || (!wants_gpu && call->count > 1))
 		return;
+	/* Room that has appeared since the last round of wake-ups goes to the more urgent first. */
+	if (wants_gpu && pod->priority < fleet->highest_refused_priority)
+		wake_pods(call->state, clock_now_ms());
 	call_find_nodes(call);
 	if (wants_gpu)
 		judge(call, pod);

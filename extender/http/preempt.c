@@ -10,6 +10,7 @@
 #include "extender/http/call.h"
 #include "extender/http/routes.h"
 #include "extender/http/scanner.h"
+#include "scoring/place.h"
 
 /* Each round reads the budgets of the namespaces that the last one chose victims in. */
 #define ROUNDS_MAX 4
@@ -42,7 +43,8 @@ static bool make_room(struct vetting *vetting, const struct hunt *hunt, const ch
 	struct node *node = fleet_node(hunt->fleet, node_name);
 	struct victims victims;
 
-	if (!request_wants_gpu(&hunt->preemptor->request))
+	if (!request_wants_gpu(&hunt->preemptor->request) ||
+	    (node != NULL && place_is_left_to_dra(hunt->fleet, hunt->preemptor, node)))
 		return true;
 	if (node == NULL || !victims_on_node(hunt, node, &victims))
 		return false;
@@ -120,7 +122,7 @@ static json_t *vet_all(struct vetting *vetting, struct error *err)
 		json_object_clear(kept);
 	if (known != NULL && known->history.refusal != NULL &&
 	    (json_object_size(kept) > 0 || vetting->lacks_budgets))
-		known->history.refusal->preempt_at_ms = clock_now_ms() + PREEMPT_RETRY_MS;
+		preemption_postpone(known, clock_now_ms());
 	return kept;
 }
 

@@ -1,3 +1,4 @@
+#include "scoring/opening.h"
 #include "tests/unit/scene.h"
 
 #define MAIN "nvidia.com/container.main."
@@ -228,6 +229,69 @@ static void a_whole_card_stays_whole_when_sharing_is_turned_on(void **state)
 	scene_free(&scene);
 }
 
+static void no_card_is_given_twice_when_its_sharing_changes(void **state)
+{
+	const char *mps = A100 "gpu.replicas=4 gpu.sharing-strategy=mps";
+	struct scene scene = scene_new("");
+	struct node *node = scene_node(&scene, sliced);
+	struct pod *replica = SCENE_RUN(&scene, node, "gpu=1", "memory=30Gi");
+
+	(void)state;
+	SCENE_NODE(&scene, .labels = A100 FRACTION_READY, .resources = "gpu=2");
+	assert_reason(SCENE_TRY(&scene, node, "gpu=1"), "card-unknown");
+	assert_false(place_is_found(SCENE_TRY(&scene, node, "", "memory=1Gi")));
+	fleet_remove_pod(scene.fleet, replica);
+
+	struct pod *whole = SCENE_RUN(&scene, node, "gpu=1");
+
+	SCENE_NODE(&scene, .labels = mps, .resources = "gpu=4");
+	assert_reason(SCENE_TRY(&scene, node, "gpu=1"), "card-unknown");
+	fleet_remove_pod(scene.fleet, whole);
+
+	opening_plan_holder(scene.fleet, scene_node(&scene, sliced), "slicefit", "holder");
+	assert_reason(SCENE_TRY(&scene, node, "gpu=1", "memory=1Gi"), "card-unknown");
+	scene_free(&scene);
+}
+
+static void labels_that_come_late_only_describe_what_was_granted(void **state)
+{
+	struct scene scene = scene_new("");
+	struct node *node = SCENE_NODE(&scene, .resources = "gpu=4");
+
+	(void)state;
+	SCENE_RUN(&scene, node, "gpu=1");
+	scene_node(&scene, sliced);
+	assert_reason(SCENE_TRY(&scene, node, "gpu=1", "fraction=3/4"), "fits");
+	scene_free(&scene);
+}
+
+static void a_restarting_plugin_frees_no_quota(void **state)
+{
+	struct scene scene = scene_new("");
+
+	(void)state;
+	SCENE_NODE(&scene, .labels = A100, .resources = "gpu=1");
+	SCENE_POD(&scene, "gpu=1", .node = "node");
+	SCENE_NODE(&scene, .labels = A100, .resources = "gpu=0");
+	assert_int_equal(fleet_charged_mib(scene.fleet, "default"), 40960);
+	scene_free(&scene);
+}
+
+static void a_plain_request_is_left_to_a_dra_driver(void **state)
+{
+	struct scene scene = scene_new("");
+	struct node *dra = SCENE_NODE(&scene, "dra", "gpu.present=true");
+	struct node *stopped = SCENE_NODE(&scene, "stopped", A100, "gpu=0");
+	struct node *cpu = SCENE_NODE(&scene, "cpu");
+
+	(void)state;
+	assert_int_equal(SCENE_BIND(&scene, dra, "gpu=1"), FITS);
+	assert_int_equal(SCENE_BIND(&scene, dra, "gpu=1", "memory=1Gi"), REASON_NO_RESOURCE);
+	assert_int_equal(SCENE_BIND(&scene, stopped, "gpu=1"), REASON_NO_RESOURCE);
+	assert_int_equal(SCENE_BIND(&scene, cpu, "gpu=1"), REASON_NO_RESOURCE);
+	scene_free(&scene);
+}
+
 static void holds_steer_but_never_refuse_a_bind(void **state)
 {
 	struct scene scene = scene_new("");
@@ -261,6 +325,10 @@ int main(void)
 		cmocka_unit_test(a_card_keeps_one_mode_until_it_is_empty),
 		cmocka_unit_test(pods_without_a_record_are_charged_at_the_worst_case),
 		cmocka_unit_test(a_whole_card_stays_whole_when_sharing_is_turned_on),
+		cmocka_unit_test(no_card_is_given_twice_when_its_sharing_changes),
+		cmocka_unit_test(labels_that_come_late_only_describe_what_was_granted),
+		cmocka_unit_test(a_restarting_plugin_frees_no_quota),
+		cmocka_unit_test(a_plain_request_is_left_to_a_dra_driver),
 		cmocka_unit_test(holds_steer_but_never_refuse_a_bind),
 	};
 

@@ -39,6 +39,11 @@ static void faults_name_the_annotation_and_the_fix(void **state)
 		if (fault == NULL || strstr(fault, rows[i][1]) == NULL || strchr(fault, '%'))
 			fail_msg("%s: %s", rows[i][0], fault);
 	}
+	assert_non_null(
+		strstr(SCENE_POD(&scene, "", "fraction=1/4 " MAIN "gpu-compute.mode=sm-sharing",
+				 .spec = "containers: [{name: web}, {name: main}]")
+			       ->request.fault,
+		       "slicefit.io/container"));
 	assert_non_null(strstr(SCENE_POD(&scene, "gpu=1", "count=2")->request.fault, "as many"));
 	assert_non_null(strstr(SCENE_POD(&scene, "gpu=1", MAIN "gpus.devices=all")->request.fault,
 			       "only a scheduler"));

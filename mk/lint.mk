@@ -13,7 +13,7 @@ LINT_TARGETS := lint-layout lint-rules lint-python lint-shell $(TIDY_TARGETS)
 .PHONY: lint format $(LINT_TARGETS)
 lint:
 	@scripts/setup.sh lint
-	@$(PARALLEL_MAKE) --keep-going --output-sync $(LINT_TARGETS)
+	@$(PARALLEL_MAKE) --silent --keep-going --output-sync $(LINT_TARGETS)
 	@echo "lint: $(words $(FILES)) files are clean"
 
 lint-layout:

@@ -32,8 +32,10 @@ unit: $(UNIT_PROGRAMS)
 	@failed=; for program in $^; do $$program || failed="$$failed $$program"; done; \
 		[ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
+# Some tests run make as a user would, so they must not inherit this one's settings.
 e2e: $(BUILD)/slicefit
-	SLICEFIT=$< $(PYTHON) -m pytest -n $(JOBS) $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
+	@env -u MAKEFLAGS -u MAKELEVEL -u FLAVOUR -u T SLICEFIT=$< \
+		$(PYTHON) -m pytest -n $(JOBS) $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 endif
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(LIBRARY)

@@ -280,7 +280,9 @@ void delivery_choose(const struct fleet *fleet, const struct admissions *recent,
 	const struct option *best = NULL;
 
 	*out = (struct delivery){ .prospect = PROSPECT_NONE };
-	forecast_open(&chooser.forecast, fleet, recent);
+	forecast_open(&chooser.forecast, fleet);
+	if (chooser.is_open)
+		forecast_add_waiting(&chooser.forecast, recent);
 	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
 		if (fleet->nodes[slot] != NULL && fleet->nodes[slot]->inventory.offer_count > 0)
 			consider_node(&chooser, fleet->nodes[slot]);

@@ -15,7 +15,7 @@ extern const struct toleration nvidia_toleration;
 struct applicant {
 	const struct request *request; /* with claims, and no fault */
 	const struct reach *reach;
-	bool keeps_fraction; /* an earlier admission has made it an enforced fraction */
+	bool keeps_fraction; /* it is an enforced fraction already, and must stay one */
 };
 
 /* Best first. */

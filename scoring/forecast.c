@@ -4,9 +4,17 @@
 
 #include "scoring/place.h"
 
-/* Fits tried for one forecast, beyond each pod's first. Pods past that are left out of it. */
-#define TRIES_MAX 50000
-#define CURSOR_COUNT 64
+/* For one forecast, in nodes tried and rules matched. Past it, pods are left out. */
+#define EFFORT_MAX 200000
+
+/* Pods that are alike. Room only shrinks, so each one's search goes on where the last one's ended.
+ */
+struct shape {
+	size_t slot;
+	size_t effort; /* of trying one node */
+	UT_hash_handle hh;
+	char key[];
+};
 
 static bool every_pod(const struct pod *pod, const void *unused)
 {
@@ -100,24 +108,38 @@ static bool try_node(struct forecast *forecast, struct node *node, const struct 
 	return true;
 }
 
-/* Each resource's search goes on from where its last one ended, so a burst costs one pass. */
-static void add_pod(struct forecast *forecast, size_t cursors[static CURSOR_COUNT],
-		    const struct request *request, const struct reach *reach)
+static struct shape *shape_of(struct forecast *forecast, const struct request *request,
+			      const struct reach *reach)
+{
+	struct buffer *key = &forecast->key;
+	struct shape *shape;
+
+	buffer_clear(key);
+	request_key(request, key);
+	reach_key(reach, key);
+	HASH_FIND(hh, forecast->shapes, key->bytes, key->length, shape);
+	if (shape == NULL) {
+		struct reach_size size = reach_measure(reach);
+
+		shape = xcalloc(1, sizeof(*shape) + key->length);
+		shape->effort = 1 + size.rules + size.values / 8;
+		memcpy(shape->key, key->bytes, key->length);
+		HASH_ADD(hh, forecast->shapes, key, (unsigned)key->length, shape);
+	}
+	return shape;
+}
+
+static void add_pod(struct forecast *forecast, const struct request *request,
+		    const struct reach *reach)
 {
 	const struct fleet *fleet = forecast->fleet;
-	const char *resource = request->claims->resource;
-	unsigned hash;
+	struct shape *shape = shape_of(forecast, request, reach);
 
-	HASH_FNV(resource, strlen(resource), hash);
-
-	size_t *slot = &cursors[hash % CURSOR_COUNT];
-
-	for (size_t i = 0; i < fleet->slot_count; i++) {
-		if (try_node(forecast, fleet->nodes[*slot], request, reach) ||
-		    forecast->tries_left == 0)
+	for (; shape->slot < fleet->slot_count && shape->effort <= forecast->effort_left;
+	     shape->slot++) {
+		forecast->effort_left -= shape->effort;
+		if (try_node(forecast, fleet->nodes[shape->slot], request, reach))
 			return;
-		forecast->tries_left--;
-		*slot = (*slot + 1) % fleet->slot_count;
 	}
 }
 
@@ -128,28 +150,40 @@ static bool will_take_room(const struct pod *pod)
 	       (pod->history.refusal == NULL || place_is_found(pod->history.refusal->nearest));
 }
 
-void forecast_open(struct forecast *forecast, const struct fleet *fleet,
-		   const struct admissions *recent)
+void forecast_open(struct forecast *forecast, const struct fleet *fleet)
 {
-	size_t cursors[CURSOR_COUNT] = { 0 };
-	const struct admission *admission;
-	const struct pod *pod;
-
 	*forecast = (struct forecast){
 		.fleet = fleet,
 		.usages = xcalloc(fleet->slot_count, sizeof(struct usage *)),
-		.tries_left = TRIES_MAX,
+		.effort_left = EFFORT_MAX,
 	};
+}
+
+void forecast_add_waiting(struct forecast *forecast, const struct admissions *recent)
+{
+	const struct admission *admission;
+	const struct pod *pod;
+
 	DL_FOREACH(recent != NULL ? recent->oldest : NULL, admission)
-		add_pod(forecast, cursors, &admission->request, &admission->reach);
-	DL_FOREACH(fleet->waiting, pod) {
+		add_pod(forecast, &admission->request, &admission->reach);
+	DL_FOREACH(forecast->fleet->waiting, pod) {
 		if (will_take_room(pod))
-			add_pod(forecast, cursors, &pod->request, &pod->reach);
+			add_pod(forecast, &pod->request, &pod->reach);
 	}
 }
 
 void forecast_close(struct forecast *forecast)
 {
+	struct shape *shape = forecast->shapes;
+
+	HASH_CLEAR(hh, forecast->shapes);
+	while (shape != NULL) {
+		struct shape *next = shape->hh.next;
+
+		free(shape);
+		shape = next;
+	}
+	buffer_free(&forecast->key);
 	for (size_t slot = 0; slot < forecast->fleet->slot_count; slot++) {
 		if (forecast->usages[slot] != NULL)
 			usage_free(forecast->usages[slot]);

@@ -1,5 +1,7 @@
 #include "scoring/reach.h"
 
+#include <string.h>
+
 #include "common/text.h"
 
 const struct word reach_operator_words[] = {
@@ -119,6 +121,53 @@ enum barrier reach_node(const struct reach *reach, const struct node_facts *node
 	if (node->is_cordoned && !tolerates_cordon(reach))
 		return BARRIER_CORDON;
 	return reach_first_taint(reach, node) != NULL ? BARRIER_TAINT : BARRIER_NONE;
+}
+
+struct reach_size reach_measure(const struct reach *reach)
+{
+	struct reach_size size = { .rules = reach->term_count + reach->toleration_count };
+
+	for (struct label label = { 0 }; labels_next(&reach->selector, &label);)
+		size.rules++;
+	for (size_t i = 0; i < reach->term_count; i++) {
+		size.rules += reach->terms[i].count;
+		for (size_t j = 0; j < reach->terms[i].count; j++)
+			size.values += reach->terms[i].requirements[j].value_count;
+	}
+	return size;
+}
+
+/* The tag says what the text is, and so where each list starts and ends. */
+static void add_tagged(struct buffer *key, char tag, const char *text)
+{
+	buffer_append(key, &tag, 1);
+	buffer_append(key, text, strlen(text) + 1);
+}
+
+void reach_key(const struct reach *reach, struct buffer *key)
+{
+	add_tagged(key, reach->has_affinity ? 'A' : '-', "");
+	for (struct label label = { 0 }; labels_next(&reach->selector, &label);) {
+		add_tagged(key, 'S', label.key);
+		add_tagged(key, '=', label.value);
+	}
+	for (size_t i = 0; i < reach->term_count; i++) {
+		add_tagged(key, '|', "");
+		for (size_t j = 0; j < reach->terms[i].count; j++) {
+			const struct requirement *rule = &reach->terms[i].requirements[j];
+
+			add_tagged(key, (char)rule->operation, rule->key != NULL ? rule->key : "");
+			for (size_t k = 0; k < rule->value_count; k++)
+				add_tagged(key, '=', rule->values[k]);
+		}
+	}
+	for (size_t i = 0; i < reach->toleration_count; i++) {
+		const struct toleration *toleration = &reach->tolerations[i];
+
+		add_tagged(key, 'T', toleration->key);
+		add_tagged(key, toleration->any_value ? '*' : '=', toleration->value);
+		add_tagged(key, ':', toleration->effect);
+	}
 }
 
 void reach_tolerate(struct reach *reach, const struct toleration *toleration)

@@ -62,6 +62,15 @@ struct barrier_row {
 
 extern const struct barrier_row barriers[BARRIER_COUNT];
 
+/* What matching it against one node costs. */
+struct reach_size {
+	size_t rules; /* selectors, affinity terms and their requirements, and tolerations */
+	size_t values;
+};
+
+struct reach_size reach_measure(const struct reach *reach);
+/* Appends bytes that are equal for two pods only if they reach the same nodes. */
+void reach_key(const struct reach *reach, struct buffer *key);
 enum barrier reach_node(const struct reach *reach, const struct node_facts *node);
 /* The first taint that keeps the pod off the node, or NULL. */
 const struct taint *reach_first_taint(const struct reach *reach, const struct node_facts *node);

@@ -9,7 +9,7 @@ static void deny_for_misses(const struct delivery *delivery, struct verdict *ver
 	struct buffer text = { 0 };
 
 	delivery_explain_misses(delivery, &text);
-	verdict_deny(verdict, STATUS_INVALID, buffer_text(&text));
+	verdict_deny(verdict, STATUS_INVALID, "%s", buffer_text(&text));
 	buffer_free(&text);
 }
 
@@ -23,7 +23,7 @@ static void deliver(struct state *state, struct subject *subject, json_t *pod, b
 	state_lock(state);
 	if (state_check_view(state, &err) < 0) {
 		if (request_is_fraction(&subject->request))
-			verdict_deny(verdict, STATUS_NOT_READY, err.text);
+			verdict_deny(verdict, STATUS_NOT_READY, "%s", err.text);
 		goto done;
 	}
 	subject_choose(state, subject, verdict, &delivery);

@@ -5,6 +5,11 @@
 #include "extender/admission/edit.h"
 #include "extender/cluster/decode.h"
 #include "extender/cluster/decode_reach.h"
+#include "scoring/operator_keys.h"
+
+/* They are matched against every node with the lock held. */
+#define REACH_RULES_MAX 512
+#define REACH_VALUES_MAX 10000
 
 void subject_read(const json_t *pod, const char *namespace, struct subject *out)
 {
@@ -39,9 +44,16 @@ bool subject_check(const struct subject *subject, struct verdict *verdict)
 {
 	const struct request *request = &subject->request;
 	bool names_node = *JSON_TEXT(subject->pod, "spec", "nodeName") != '\0';
+	struct reach_size size = reach_measure(&subject->reach);
 
 	if (request->fault != NULL)
-		verdict_deny(verdict, STATUS_INVALID, request->fault);
+		verdict_deny(verdict, STATUS_INVALID, "%s", request->fault);
+	else if (request->claim_count > 0 &&
+		 (size.rules > REACH_RULES_MAX || size.values > REACH_VALUES_MAX))
+		verdict_deny(verdict, STATUS_INVALID,
+			     "a GPU pod may have %d selectors, affinity rules and tolerations, "
+			     "with %d values; label the nodes instead of listing them",
+			     REACH_RULES_MAX, REACH_VALUES_MAX);
 	else if (names_node && request_is_fraction(request))
 		verdict_deny(verdict, STATUS_INVALID,
 			     "a pod with spec.nodeName skips the scheduler, so nothing would give "
@@ -88,13 +100,25 @@ static void warn_of_prospect(struct state *state, const struct request *request,
 	buffer_free(&text);
 }
 
+/* The operator's mode is called time-slicing too, but its author expects the memory enforced. */
+bool subject_keeps_fraction(const struct subject *subject)
+{
+	const struct request *request = &subject->request;
+	char *mode_key = xasprintf(OPERATOR_PREFIX "%s.%s", request->claims->container,
+				   word_name(operator_suffix_words, OPERATOR_MODE));
+	bool names_mode = JSON_AT(subject->pod, "metadata", "annotations", mode_key) != NULL;
+
+	free(mode_key);
+	return names_mode ||
+	       text_equal(JSON_TEXT(subject->pod, "metadata", "labels", LABEL_DELIVERY),
+			  DELIVERY_FRACTION);
+}
+
 void subject_choose(struct state *state, const struct subject *subject, struct verdict *verdict,
 		    struct delivery *out)
 {
-	const char *label = JSON_TEXT(subject->pod, "metadata", "labels", LABEL_DELIVERY);
 	const struct request *request = &subject->request;
-	struct applicant applicant = { request, &subject->reach,
-				       text_equal(label, DELIVERY_FRACTION) };
+	struct applicant applicant = { request, &subject->reach, subject_keeps_fraction(subject) };
 	struct buffer text = { 0 };
 
 	admissions_expire(&state->admissions, clock_now_ms());

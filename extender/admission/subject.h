@@ -21,6 +21,8 @@ void subject_free(struct subject *subject);
 
 /* Whether the pod is for a scheduler that is neither this one nor the default. */
 bool names_another_scheduler(const struct state *state, const json_t *pod);
+/* Whether a subject with claims can have no delivery but an enforced fraction. */
+bool subject_keeps_fraction(const struct subject *subject);
 /* Denies what is wrong in any cluster. False if it did. */
 bool subject_check(const struct subject *subject, struct verdict *verdict);
 /*

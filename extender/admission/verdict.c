@@ -2,10 +2,16 @@
 
 #include <gnutls/gnutls.h>
 
-void verdict_deny(struct verdict *verdict, int status, const char *message)
+void verdict_deny(struct verdict *verdict, int status, const char *format, ...)
 {
+	struct buffer text = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&text, format, arguments);
+	va_end(arguments);
 	free(verdict->denial);
-	verdict->denial = xstrdup(message);
+	verdict->denial = buffer_take(&text);
 	verdict->status = status;
 }
 

@@ -15,7 +15,7 @@ struct verdict {
 	json_t *patch;
 };
 
-void verdict_deny(struct verdict *verdict, int status, const char *message);
+PRINTF_LIKE(3) void verdict_deny(struct verdict *verdict, int status, const char *format, ...);
 PRINTF_LIKE(2) void verdict_warn(struct verdict *verdict, const char *format, ...);
 void verdict_write(const struct verdict *verdict, const char *uid, struct buffer *out);
 void verdict_free(struct verdict *verdict);

@@ -50,6 +50,11 @@ def denial(cluster, manifest):
     return str(refused.value)
 
 
+def review(server, pod):
+    request = {"uid": "1", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod}
+    return server.post("/admit", {"request": request})["response"]
+
+
 def workload(kind, pod, annotations=None, **spec):
     name = pods.name_of(pod)
     template = {"metadata": pod["metadata"], "spec": pod["spec"]}
@@ -398,8 +403,7 @@ def test_a_pod_that_names_another_scheduler_is_untouched(cluster):
 
     assert (after["spec"], warning) == (before["spec"], "")
     assert after["metadata"]["labels"] == foreign["metadata"]["labels"]
-    request = {"uid": "1", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": foreign}
-    assert server.post("/admit", {"request": request})["response"] == {"uid": "1", "allowed": True}
+    assert review(server, foreign) == {"uid": "1", "allowed": True}
 
 
 @pytest.mark.parametrize("are_foreign_taken", [True, False])
@@ -486,3 +490,23 @@ def test_a_call_that_is_no_review_is_told_so(cluster):
     for body in (b"", b"[]", b"{}", b'{"request":{"uid":7}}', b"[" * 5000):
         reply = server.client.request("POST", "/admit", body)
         assert reply.status == 400 and reply.json()["Error"]
+
+
+def test_before_its_lists_are_in_it_denies_only_what_needs_a_choice(cluster):
+    server = cluster.serve(kubeconfig=cluster.plane.kubeconfig("bob"), wait=False)
+    wait_until(lambda: server.client.is_ok("/healthz"), "the listener")
+
+    assert review(server, plain_pod("p", {"memory": "4Gi"}))["status"]["code"] == 503
+    assert review(server, plain_pod("p", {"memory": "4Gi"}, {GPU: 1}))["patch"]
+
+
+def test_a_pod_with_too_many_rules_is_denied(cluster):
+    cluster.add(mixed_node())
+    server = cluster.serve()
+
+    def with_rules(count):
+        tolerations = [{"key": f"key-{i}", "operator": "Exists"} for i in range(count)]
+        return review(server, plain_pod("p", {"memory": "4Gi"}, tolerations=tolerations))
+
+    assert with_rules(512)["allowed"]
+    assert "may have 512" in with_rules(513)["status"]["message"]

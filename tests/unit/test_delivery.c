@@ -65,14 +65,12 @@ static void bench_free(struct bench *bench)
 /* Edits the pod as the webhook does. The subject is left as the core thinks the pod now is. */
 static void deliver(struct bench *bench, json_t *pod, struct subject *subject)
 {
-	const char *label = JSON_TEXT(pod, "metadata", "labels", LABEL_DELIVERY);
-
 	subject_read(pod, "", subject);
 	assert_null(subject->request.fault);
 	delivery_free(&bench->delivery);
 	delivery_choose(bench->scene.fleet, &bench->recent,
 			(struct applicant){ &subject->request, &subject->reach,
-					    text_equal(label, DELIVERY_FRACTION) },
+					    subject_keeps_fraction(subject) },
 			&bench->delivery);
 	if (bench->delivery.prospect == PROSPECT_NONE)
 		return;
@@ -117,6 +115,8 @@ static void the_least_waste_wins_and_then_the_stronger_isolation(void **unused)
 		{ 1 << MIXED | 1 << SLICED, "memory=1Gi isolation=none", RESOURCE_GPU },
 		{ 1 << SLICED | 1 << HOLDABLE, "memory=1Gi isolation=none", "fraction" },
 		{ 1 << SLICED, "memory=1Gi", "denied" },
+		{ 1 << SLICED, "memory=1Gi nvidia.com/container.main.gpu-compute.mode=time-slicing",
+		  "denied" },
 		{ 1 << DEDICATED, "memory=1Gi", "denied" },
 		{ 0, "profile=3g.20gb,4g.20gb", LARGE },
 	};
@@ -147,6 +147,25 @@ static void an_admission_counts_once_until_its_pod_is_seen_or_it_expires(void **
 	admissions_expire(&bench.recent, ADMISSION_LIFE_MS);
 	assert_string_equal(admit(&bench, "memory=4Gi", NULL), SMALL);
 	assert_int_equal(bench.delivery.prospect, PROSPECT_ROOM);
+	bench_free(&bench);
+}
+
+static void a_backlog_that_fits_nowhere_hides_no_pod_behind_it(void **unused)
+{
+	struct bench bench = bench_new("", 1 << MIXED);
+
+	(void)unused;
+	for (int i = 0; i < 300; i++) {
+		char *name = xasprintf("cpu-%d", i);
+
+		SCENE_NODE(&bench.scene, name);
+		free(name);
+	}
+	for (int i = 0; i < 1000; i++)
+		SCENE_POD(&bench.scene, "mig-1g.5gb=1", .spec = "nodeSelector: {zone: gone}");
+	SCENE_POD(&bench.scene, "mig-1g.5gb=1");
+	assert_string_equal(admit(&bench, "memory=4Gi", NULL), SMALL);
+	assert_string_equal(admit(&bench, "memory=4Gi", NULL), MEDIUM);
 	bench_free(&bench);
 }
 
@@ -289,6 +308,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_least_waste_wins_and_then_the_stronger_isolation),
 		cmocka_unit_test(an_admission_counts_once_until_its_pod_is_seen_or_it_expires),
+		cmocka_unit_test(a_backlog_that_fits_nowhere_hides_no_pod_behind_it),
 		cmocka_unit_test(fractions_share_a_card_that_has_yet_to_be_opened),
 		cmocka_unit_test(a_quota_and_the_hosts_size_rule_offers_out),
 		cmocka_unit_test(a_delivered_pod_can_be_placed_and_a_second_call_changes_nothing),

@@ -232,14 +232,23 @@ static enum step post(struct attempt *attempt)
 						attempt->node_name, attempt->annotations);
 	enum step step = STEP_BOUND;
 
-	conclude(attempt, reply.outcome);
-	if (reply.outcome != KUBE_OK) {
-		/* A conflict is most often the scheduler's own write to the pod's status. */
-		step = reply.status == 409 || reply.status == 404 ? STEP_READ : STEP_FAILED;
+	if (reply.outcome == KUBE_FAILED && reply.status == 409) {
+		/*
+		 * Most often the scheduler's own write to the pod's status. But a proxy that sent
+		 * the Binding twice gives this answer too, so keep the charge until the pod is
+		 * read.
+		 */
+		step = read_step(attempt);
+		conclude(attempt, step == STEP_POST ? KUBE_FAILED : KUBE_UNCLEAR);
+	} else {
+		conclude(attempt, reply.outcome);
 		if (reply.outcome == KUBE_UNCLEAR)
 			step = read_step(attempt) == STEP_BOUND ? STEP_BOUND : STEP_FAILED;
-		error_set(attempt->err, "the Binding failed: %s", reply.error.text);
+		else if (reply.outcome == KUBE_FAILED)
+			step = reply.status == 404 ? STEP_READ : STEP_FAILED;
 	}
+	if (reply.outcome != KUBE_OK)
+		error_set(attempt->err, "the Binding failed: %s", reply.error.text);
 	if (step == STEP_BOUND && attempt->annotations != NULL)
 		log_info("bound", "pod", attempt->ref.label, "node", attempt->node_name,
 			 "placement", JSON_TEXT(attempt->annotations, ANNOTATION_PLACEMENT));

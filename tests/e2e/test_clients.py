@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from harness import nodes
+from harness import nodes, slicefit
 from harness.pods import gpu_pod
 from harness.process import free_port
 from harness.wait import TIMEOUT_S, wait_until
@@ -108,6 +108,7 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(cluster):
     assert server.is_ready()
 
 
+@pytest.mark.skipif("tsan" in slicefit.BINARY.parts, reason="slow, and the cap is ASan's")
 def test_whole_nodes_of_a_large_cluster_are_echoed_under_a_memory_cap(cluster):
     server = cluster.serve(env=MEMORY_CAP)
     pod = gpu_pod("no-gpu") | {"spec": {"containers": [{"name": "app"}]}}

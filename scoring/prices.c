@@ -4,10 +4,13 @@
 
 /* What GPU room counts for while CPU or memory is short, since their users may leave. */
 #define SHORT_HOST_CREDIT 0.4F
+/* Free cards count towards a pod that needs more of them, the last few most, so nodes drain. */
+#define DRAIN_CREDIT 0.25F
 /* A price goes as demand, over the share of the free GPU that is open to it to this power. */
 #define SCARCITY_POWER 1.5
 #define OPEN_SHARE_MIN 0.003
-#define CROWDING_MAX 1.5
+#define CROWDING_WEIGHT 3.0
+#define CROWDING_MAX 4.0
 
 /* How many more such pods the node could take. */
 static float count_pods(const struct room *room, const struct bid *bid, float portions)
@@ -26,10 +29,14 @@ float prices_worth(const struct kind *kind, const struct room *room)
 
 	for (size_t i = 0; i < kind->lot_count; i++) {
 		const struct lot *lot = &kind->lots[i];
-		float portions = (float)room_portions(room, &lot->portion);
+		float portions = room_portions(room, &lot->portion);
+		float whole = (float)(int64_t)portions;
+		float part = portions - whole;
+		float credit = lot->portion.units > 1 ? DRAIN_CREDIT * (whole + part * part) : 0;
 
 		for (size_t j = 0; portions > 0 && j < lot->bid_count; j++)
-			worth += lot->bids[j].price * count_pods(room, &lot->bids[j], portions);
+			worth += lot->bids[j].price *
+				 (count_pods(room, &lot->bids[j], whole) + credit);
 	}
 	return worth;
 }
@@ -72,7 +79,7 @@ static double count_supply(const struct market *market, const struct fleet *flee
 		cards += free_cards(node, room.usage);
 		for (size_t i = 0; i < kind->lot_count; i++) {
 			const struct lot *lot = &kind->lots[i];
-			float portions = (float)room_portions(&room, &lot->portion);
+			float portions = floorf(room_portions(&room, &lot->portion));
 
 			for (size_t j = 0; portions > 0 && j < lot->bid_count; j++)
 				supply[lot->bids[j].buyer] +=
@@ -147,7 +154,8 @@ static void set_crowding(struct market *market)
 		}
 		for (size_t i = 0; i < kind->example->inventory.offer_count; i++)
 			kind->crowding[i] =
-				fmin(CROWDING_MAX, pow(fmax(0, kind->crowding[i] - 1), 2.0));
+				fmin(CROWDING_MAX,
+				     CROWDING_WEIGHT * pow(fmax(0, kind->crowding[i] - 1), 2));
 	}
 }
 

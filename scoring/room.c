@@ -84,8 +84,8 @@ void room_measure(struct room *room, const struct node *node, const struct usage
 	}
 }
 
-static int64_t count_fractions(const struct room *room, const struct portion *portion,
-			       int64_t largest_mib)
+static float count_fractions(const struct room *room, const struct portion *portion,
+			     int64_t largest_mib)
 {
 	/* The half MiB keeps an exact fit from rounding down. */
 	float per_mib = 1 / (float)portion->mib;
@@ -102,9 +102,7 @@ static int64_t count_fractions(const struct room *room, const struct portion *po
 			cards++;
 		}
 	}
-	if (portion->units == 1)
-		return pieces;
-	return cards >= portion->units ? pieces / portion->units : 0;
+	return (float)(cards >= portion->units ? pieces : cards) / (float)portion->units;
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -149,7 +147,7 @@ static int64_t count_replicas(const struct room *room, const struct portion *por
 	return fitting;
 }
 
-int64_t room_portions(const struct room *room, const struct portion *portion)
+float room_portions(const struct room *room, const struct portion *portion)
 {
 	const struct offer *offer = &room->node->inventory.offers[portion->offer];
 
@@ -163,9 +161,8 @@ int64_t room_portions(const struct room *room, const struct portion *portion)
 	for (size_t i = 0; i < room->added->count; i++)
 		units -= room->added->takes[i].card == NEW_CARD;
 
-	int64_t portions = MAX(0, units) / portion->units;
-
+	units = MAX(0, units);
 	if (offer->kind == OFFER_TIME_SLICE && offer->device_mib > 0)
-		return count_replicas(room, portion, portions);
-	return portions;
+		return (float)count_replicas(room, portion, units / portion->units);
+	return (float)units / (float)portion->units;
 }

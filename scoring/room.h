@@ -34,7 +34,7 @@ struct room {
 /* With a NULL request and placement, the node as it is. The room borrows all that it is given. */
 void room_measure(struct room *room, const struct node *node, const struct usage *usage,
 		  const struct request *request, const struct placement *placement);
-/* How many times the GPUs alone could give that portion. */
-int64_t room_portions(const struct room *room, const struct portion *portion);
+/* How many times the GPUs alone could give that portion. Part of one has some of its devices. */
+float room_portions(const struct room *room, const struct portion *portion);
 
 #endif

@@ -8,7 +8,7 @@
 
 /* The weights of least-stranded, beside 1 for the worth of a node's room: see docs/scoring.md. */
 #define SPACE_WEIGHT 30.0
-#define TURN_WEIGHT 1.5
+#define TURN_WEIGHT 0.8
 /* Nodes of few cards come first, more or less, which keeps large ones whole for large pods. */
 #define TURN_BY_SIZE 0.2
 #define LARGE_NODE_CARDS 8.0

@@ -53,6 +53,8 @@ static int read_node(const struct csv *csv, void *context, struct error *err)
 
 	if (*name == '\0' || strlen(name) >= NAME_SIZE)
 		return error_set(err, "sn must name the node, in under %d bytes", NAME_SIZE);
+	if (strcasecmp(name, "total") == 0 || strcasecmp(name, "sum") == 0)
+		return error_set(err, "\"%s\" looks like a row of totals; delete it", name);
 	if (fleet_node(fleet, name) != NULL)
 		return error_set(err, "node %s is listed twice", name);
 	if (fleet->slot_count == TRACE_NODES_MAX)

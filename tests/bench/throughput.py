@@ -40,7 +40,7 @@ def _watch_bindings(plane):
     connection = http.client.HTTPSConnection(
         "127.0.0.1", plane.port, timeout=4 * TIMEOUT_S, context=plane.ca.client_context()
     )
-    path = plane.api.path("Pod") + "?watch=true&fieldSelector=spec.nodeName!%3D"
+    path = plane.api.path("Pod") + "?watch=true&resourceVersion=0&fieldSelector=spec.nodeName!%3D"
     connection.request("GET", path, headers={"Authorization": f"Bearer {plane.tokens['admin']}"})
     return connection.getresponse()
 

@@ -127,6 +127,7 @@ def test_a_table_reads_the_same_however_it_was_saved(trace, text):
     ("node_text", "pod_text", "flags", "message"),
     [
         (TWO_NODES + "a,1,1,1,T4\n", HALVES, "", "nodes.csv:4: node a is listed twice"),
+        (TWO_NODES + "Total,1,1,4,\n", HALVES, "", "a row of totals"),
         (TWO_NODES + "c,8.000,1,1,T4\n", HALVES, "", 'nodes.csv:4: cpu_milli is "8.000"'),
         (TWO_NODES + "c,8,000,1,1,T4\n", HALVES, "", "nodes.csv:4: the row has 6 fields"),
         (TWO_NODES + 'c,"8000\n', HALVES, "", "nodes.csv:4: a quotation mark is never closed"),

@@ -198,3 +198,16 @@ def test_the_api_server_accepts_the_openshift_manifest(cluster):
     applied = cluster.plane.kubectl("apply", "--dry-run=server", "-f", path)
 
     assert applied.returncode == 0, applied.stderr
+
+
+def test_plugged_into_the_default_scheduler_other_pods_do_not_depend_on_it(cluster):
+    cluster.add(nodes.time_sliced("t4", nodes.T4))
+    server = cluster.serve("--scheduler-name", "default-scheduler")
+    (extender,) = cluster.scheduler_config(server.url, "default-scheduler")["extenders"]
+    cluster.stock_scheduler(extenders=[extender | {"managedResources": [{"name": pods.GPU}]}])
+
+    assert pods.record_of(cluster.place(plain_pod("first", {"memory": "10Gi"}, {pods.GPU: 1})))
+    cluster.refuse(plain_pod("second", {"memory": "10Gi"}, {pods.GPU: 1}), saying="memory")
+
+    server.stop()
+    cluster.place(plain_pod("web"))

@@ -14,7 +14,7 @@ needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not
 
 
 def sh(*command, cwd=None, path=None):
-    """Runs as in a fresh shell, without the flavour and flags of the make that started the tests."""
+    """Runs as in a fresh shell, without the flags of the make that started the tests."""
     env = {"PATH": os.pathsep.join(filter(None, [path, os.environ["PATH"]])), "LC_ALL": "C"}
     result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-2000:]

@@ -14,10 +14,10 @@ static const char *const nodes[] = {
 	"[{\"type\":\"gpu-fractioning.nvidia.com/Ready\",\"status\":\"True\"}]}}",
 };
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
+/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming) */
 int64_t __wrap_kube_watch_age_ms(const struct kube_watch *watch);
 
-/* No watch runs here, so the view is said to be fresh. */
+/* No watch runs here, so the linker puts this in place of the real one. */
 int64_t __wrap_kube_watch_age_ms(const struct kube_watch *watch)
 {
 	(void)watch;

@@ -14,11 +14,10 @@ static const char *const nodes[] = {
 	"[{\"type\":\"gpu-fractioning.nvidia.com/Ready\",\"status\":\"True\"}]}}",
 };
 
-/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming) */
-int64_t __wrap_kube_watch_age_ms(const struct kube_watch *watch);
-
 /* No watch runs here, so the linker puts this in place of the real one. */
-int64_t __wrap_kube_watch_age_ms(const struct kube_watch *watch)
+int64_t fresh_view_age_ms(const struct kube_watch *watch) __asm__("__wrap_kube_watch_age_ms");
+
+int64_t fresh_view_age_ms(const struct kube_watch *watch)
 {
 	(void)watch;
 	return 0;

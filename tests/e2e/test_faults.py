@@ -161,6 +161,18 @@ def test_a_refusal_after_a_lost_reply_does_not_free_the_card(cluster, proxy):
     assert server.bind(second, "node") != ""
 
 
+def test_the_conflict_of_a_duplicated_binding_does_not_free_the_card(cluster, proxy):
+    server, first, second = serve_one_card(cluster, proxy, share("first"), share("second"))
+    wait_watching(proxy)
+    proxy.silences_watches = True
+    proxy.on("bind", faults.duplicate, name="first")
+    proxy.on("get patch", faults.answer(500), name="first")
+
+    server.bind(first, "node")
+    assert node_of(cluster.pod("first")) == "node"
+    assert server.bind(second, "node") != ""
+
+
 def test_throttling_is_waited_out(cluster, proxy):
     proxy.on("list", faults.throttle, resource="pods", times=2)
     proxy.on("bind", faults.throttle, times=1)

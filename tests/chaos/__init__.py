@@ -1,0 +1,1 @@
+"""Pods come and go while replicas, the API server and the network fail, and a checker watches."""

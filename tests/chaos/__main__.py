@@ -1,0 +1,71 @@
+"""The long chaos run, which is `make soak`."""
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import sys
+import time
+
+from chaos.run import DISASTERS, Chaos, Violation
+from harness.cluster import temporary_cluster
+from harness.process import ROOT
+
+BINDINGS_A_ROUND = 1000
+PRESSURE = 0.05
+# Less than 60 bytes for each of 20,000 pods.
+MAX_GROWTH_KIB = 1024
+LOGS = ROOT / "build/soak"
+
+
+def soak(cluster, pods, seed):
+    chaos = Chaos(cluster, seed, PRESSURE)
+    order, disasters = random.Random(seed), []
+    start = time.monotonic()
+    while chaos.checker.bindings < pods:
+        disasters = disasters or order.sample(DISASTERS, len(DISASTERS))
+        disaster = disasters.pop()
+        chaos.play_round(disaster, BINDINGS_A_ROUND)
+        print(
+            f"{time.monotonic() - start:5.0f} s  {chaos.checker.bindings:6} bound  "
+            f"{chaos.resident_kib[-1]:6} KiB resident  {disaster.__name__}",
+            flush=True,
+        )
+    for fault, count in sorted(chaos.tally.items()):
+        print(f"{count:6} {fault}")
+    check_memory(chaos.resident_kib)
+    print(f"seed {seed}: {chaos.checker.bindings} pods bound, and no violation")
+
+
+def check_memory(resident_kib):
+    """The first quarter is for warming up: pools and arenas grow to fit the worst burst."""
+    if not (quarter := len(resident_kib) // 4):
+        return print("too few rounds to judge memory")
+    early = statistics.median(resident_kib[quarter : 2 * quarter])
+    late = statistics.median(resident_kib[-quarter:])
+    print(f"resident memory: {early:.0f} KiB in the second quarter, {late:.0f} KiB in the last")
+    if late - early > MAX_GROWTH_KIB:
+        raise Violation("memory is not flat")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pods", type=int, required=True, help="how many to bind")
+    parser.add_argument("--seed", type=int, required=True)
+    arguments = parser.parse_args()
+    # Kubernetes' own programs do nearly all the work, so spare them what is not under test.
+    os.environ["GOGC"] = "400"
+    with temporary_cluster(["--enable-priority-and-fairness=false"]) as cluster:
+        try:
+            soak(cluster, arguments.pods, arguments.seed)
+        except BaseException:
+            shutil.rmtree(LOGS, ignore_errors=True)
+            LOGS.mkdir(parents=True)
+            for log in cluster.folder.glob("*.log"):
+                shutil.copy(log, LOGS)
+            print(f"the logs are in {LOGS}", file=sys.stderr)
+            raise
+
+
+main()

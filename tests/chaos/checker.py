@@ -1,0 +1,266 @@
+"""Judges slicefit by what the API server holds, and nothing else.
+
+It does its own arithmetic from node labels, pod specs and the keys that the GPU Fractioning
+operator reads. It never asks slicefit, nor reads its placement record. It knows these offers: the
+cards of dedicated nodes, one time-sliced card a node, MIG slices, and whole cards.
+"""
+
+import http.client
+import json
+import threading
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+OPERATOR = "nvidia.com/container.app."
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    node: str
+    resource: str | None  # None for a card that is named in annotations
+    mib: int
+    slots: float
+    is_shared: bool  # otherwise it stands for `slots` devices, each of `mib`
+
+
+@dataclass
+class Pod:
+    name: str
+    namespace: str
+    node: str | None
+    only_on: str | None
+    resource: str | None
+    wants: dict
+    granted: dict
+
+    @staticmethod
+    def of(manifest):
+        metadata, spec = manifest["metadata"], manifest["spec"]
+        annotations = metadata.get("annotations", {})
+        return Pod(
+            metadata["name"],
+            metadata["namespace"],
+            spec.get("nodeName"),
+            spec.get("nodeSelector", {}).get("kubernetes.io/hostname"),
+            next(iter(spec["containers"][0]["resources"].get("limits", {})), None),
+            _under("slicefit.io/", annotations),
+            _under(OPERATOR, annotations),
+        )
+
+    @property
+    def count(self):
+        return int(self.wants.get("count", 1))
+
+    @property
+    def mode(self):
+        return self.wants.get("modes", "time-slicing")
+
+    def need_mib(self, device):
+        if "fraction" in self.wants:
+            parts, whole = self.wants["fraction"].split("/")
+            return device.mib * int(parts) // int(whole)
+        return _mib(self.wants["memory"])
+
+    def charge_mib(self, device):
+        return self.need_mib(device) if device.is_shared else device.mib
+
+
+def _under(prefix, annotations):
+    return {key[len(prefix) :]: text for key, text in annotations.items() if key.startswith(prefix)}
+
+
+@cache
+def _mib(text):
+    return int(text[:-2]) * {"Mi": 1, "Gi": 1024}[text[-2:]]
+
+
+def _devices_of(node, reserved_mib):
+    name = node["metadata"]["name"]
+    labels = node["metadata"]["labels"]
+    if cards := node["metadata"].get("annotations", {}).get("slicefit.io/cards"):
+        mib = int(labels["nvidia.com/gpu.memory"]) - reserved_mib
+        return [Device(card, name, None, mib, float("inf"), True) for card in cards.split(",")]
+    devices = []
+    for resource, units in node["status"]["allocatable"].items():
+        if resource.startswith("nvidia.com/"):
+            is_shared = labels[f"{resource}.sharing-strategy"] == "time-slicing"
+            mib = int(labels[f"{resource}.memory"]) - reserved_mib * is_shared
+            devices.append(Device(f"{name}/{resource}", name, resource, mib, int(units), is_shared))
+    return devices
+
+
+class Books:
+    """Who is on each device at one moment."""
+
+    def __init__(self, devices, quotas_mib, pods):
+        self.devices = devices
+        self.quotas_mib = quotas_mib
+        self.waiting = [pod for pod in pods if not pod.node]
+        self.tenants = defaultdict(list)
+        self.used_mib = Counter()
+        self.charged_mib = Counter()
+        self.faults = []
+        for pod in pods:
+            if pod.node:
+                self._book(pod)
+        self._judge()
+
+    def fits(self, pod):
+        return bool(self._find_room(pod))
+
+    def pencil_in(self, pod):
+        """Books a pod where it might go. False if it fits nowhere."""
+        for device in (devices := self._find_room(pod)):
+            self._charge(pod, device)
+        return bool(devices)
+
+    def _find_room(self, pod):
+        quota_mib = self.quotas_mib.get(pod.namespace, float("inf"))
+        left_mib = quota_mib - self.charged_mib[pod.namespace]
+        by_node = defaultdict(list)
+        for device in self.devices.values():
+            if self._has_room(device, pod) and pod.count * pod.charge_mib(device) <= left_mib:
+                by_node[device.node].append(device)
+                if len(by_node[device.node]) == pod.count:
+                    return by_node[device.node]
+        return []
+
+    def _has_room(self, device, pod):
+        tenants = self.tenants[device.name]
+        if device.resource != pod.resource or pod.only_on not in (None, device.node):
+            return False
+        taken_mib = self.used_mib[device.name] if device.is_shared else 0
+        if len(tenants) >= device.slots or taken_mib + pod.need_mib(device) > device.mib:
+            return False
+        return all(_may_share(pod, tenant) for tenant in tenants)
+
+    def _book(self, pod):
+        if pod.resource:
+            names = {f"{pod.node}/{pod.resource}"}
+        else:
+            listed = pod.granted.get("gpus.devices", "").split(",")
+            names = {name.rpartition("=")[2] for name in listed}
+        devices = [self.devices[name] for name in names if name in self.devices]
+        if [device.node for device in devices] != [pod.node] * pod.count:
+            self.faults.append(f"wrong grant: {pod.name} on {pod.node} has {names}")
+        for device in devices:
+            if pod.need_mib(device) > device.mib or not (pod.resource or _is_as_asked(pod, device)):
+                self.faults.append(f"wrong grant: {pod} on {device}")
+            self._charge(pod, device)
+
+    def _charge(self, pod, device):
+        mib = pod.charge_mib(device)
+        self.tenants[device.name].append(pod)
+        self.used_mib[device.name] += mib
+        self.charged_mib[pod.namespace] += mib
+
+    def _judge(self):
+        for name, tenants in self.tenants.items():
+            device, used_mib = self.devices[name], self.used_mib[name]
+            who = " ".join(pod.name for pod in tenants)
+            if len(tenants) > device.slots or (device.is_shared and used_mib > device.mib):
+                self.faults.append(f"over-committed: {name} has {used_mib} of {device.mib}: {who}")
+            if not all(_may_share(tenants[0], pod) for pod in tenants):
+                self.faults.append(f"two modes, or two teams in one MPS: {name}: {who}")
+        for namespace, quota_mib in self.quotas_mib.items():
+            if (charged_mib := self.charged_mib[namespace]) > quota_mib:
+                self.faults.append(f"quota exceeded: {namespace} has {charged_mib} of {quota_mib}")
+
+
+def _may_share(a, b):
+    return a.mode == b.mode and (a.mode != "sm-sharing" or a.namespace == b.namespace)
+
+
+def _is_as_asked(pod, device):
+    granted_mib = _mib(pod.granted.get("gpu-memory.request", "0Mi"))
+    mode = pod.granted.get("gpu-compute.mode", "time-slicing")
+    return granted_mib == pod.need_mib(device) and mode == pod.mode
+
+
+class Checker:
+    """Follows every change to a pod, and judges the books after each binding."""
+
+    def __init__(self, plane, reserved_mib, quotas_mib):
+        self._plane = plane
+        self._quotas_mib = quotas_mib
+        self.devices = {
+            device.name: device
+            for node in plane.api.list("Node")
+            for device in _devices_of(node, reserved_mib)
+        }
+        self.faults = []
+        self.bindings = 0
+        self._pods = {}
+        self._is_stopping = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._is_stopping = True
+
+    def books(self):
+        """As the watch last showed them."""
+        assert self._thread.is_alive(), "the checker has crashed"
+        return Books(self.devices, self._quotas_mib, list(self._pods.copy().values()))
+
+    def read_books(self):
+        """As they are now."""
+        pods = [Pod.of(pod) for pod in self._plane.api.list("Pod") if not _has_finished(pod)]
+        return Books(self.devices, self._quotas_mib, pods)
+
+    def _run(self):
+        while not self._is_stopping:
+            try:
+                self._list_and_watch()
+            except (OSError, http.client.HTTPException):
+                time.sleep(0.1)
+
+    def _get(self, query):
+        connection = http.client.HTTPSConnection(
+            urlsplit(self._plane.url).netloc, context=self._plane.ca.client_context()
+        )
+        token = self._plane.tokens["admin"]
+        headers = {"Authorization": f"Bearer {token}", "Connection": "close"}
+        connection.request("GET", f"/api/v1/pods?{query}", headers=headers)
+        reply = connection.getresponse()
+        if reply.status != 200:
+            raise ConnectionError(reply.status)
+        return reply
+
+    def _list_and_watch(self):
+        listed = json.load(self._get(""))
+        found = {pod["metadata"]["uid"]: pod for pod in listed["items"] if not _has_finished(pod)}
+        self.bindings += sum(map(self._is_newly_bound, found.values()))
+        self._pods = {uid: Pod.of(pod) for uid, pod in found.items()}
+        self.faults += self.books().faults
+
+        for line in self._get(f"watch=1&resourceVersion={listed['metadata']['resourceVersion']}"):
+            if self._is_stopping or not line.endswith(b"\n"):
+                return
+            event = json.loads(line)
+            pod = event["object"]
+            if event["type"] == "ERROR":
+                return
+            if event["type"] == "DELETED" or _has_finished(pod):
+                self._pods.pop(pod["metadata"]["uid"], None)
+                continue
+            is_newly_bound = self._is_newly_bound(pod)
+            self._pods[pod["metadata"]["uid"]] = Pod.of(pod)
+            if is_newly_bound:
+                self.bindings += 1
+                self.faults += self.books().faults
+
+    def _is_newly_bound(self, manifest):
+        known = self._pods.get(manifest["metadata"]["uid"])
+        return "nodeName" in manifest["spec"] and not (known and known.node)
+
+
+def _has_finished(manifest):
+    return manifest["status"].get("phase") in ("Succeeded", "Failed")

@@ -1,0 +1,227 @@
+"""A run is a series of rounds. In each, pods churn through a bad network and one disaster. Then
+the faults end, and slicefit must place every pod that fits and, once all are gone, fill every
+device to its last MiB.
+
+The seed fixes the choices. Timing it cannot fix, so no two runs are quite alike.
+"""
+
+import re
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from random import Random
+
+from chaos import workload
+from chaos.checker import Checker
+from harness import proxy as faults
+from harness.replica import Replica, leader_of
+from harness.slicefit import BINARY
+from harness.wait import wait_until
+
+MAX_CACHE_AGE_S = 15
+# Well below the five minutes after which the scheduler retries a pod unasked.
+PATIENCE_S = 90
+
+# The chance that a call meets each.
+NETWORK_FAULTS = {
+    "delayed": (0.05, faults.delay(0.2)),
+    "sent too late": (0.003, faults.delay(4)),
+    "answered too late": (0.003, faults.delay_reply(4)),
+    "request dropped": (0.01, faults.drop_request),
+    "reply dropped": (0.02, faults.drop_reply),
+    "duplicated": (0.02, faults.duplicate),
+    "throttled": (0.005, faults.throttle),
+    "500": (0.01, faults.answer(500)),
+}
+
+
+class Violation(AssertionError):
+    pass
+
+
+def _without_events(cluster):
+    """A scheduler's connection that may not post Events, which would be a third of all the work."""
+    groups = ["", "apps", "policy", "coordination.k8s.io", "resource.k8s.io", "storage.k8s.io"]
+    metadata = {"name": "no-events"}
+    rule = {"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", **metadata}
+    subjects = [{"kind": "User", "name": "bob"}]
+    cluster.add(
+        {"kind": "ClusterRole", "metadata": metadata, "rules": [rule]},
+        {"kind": "ClusterRoleBinding", "metadata": metadata, "roleRef": role, "subjects": subjects},
+    )
+    return {"kubeconfig": str(cluster.plane.kubeconfig("bob")), "qps": 200, "burst": 400}
+
+
+class Chaos:
+    """Replica a's extender lives through the whole run, so its memory is the one to watch."""
+
+    def __init__(self, cluster, seed, pressure, binary=BINARY, names="ab"):
+        self.cluster = cluster
+        self.tally = Counter()
+        self.resident_kib = []
+        self._random = Random(f"{seed} faults")
+        self._network_random = Random(f"{seed} network")
+        cluster.api.create_all(workload.fleet())
+        for namespace in set(workload.NAMESPACES) - {"default"}:
+            cluster.add_namespace(namespace)
+        self.workload = workload.Workload(cluster.api, Random(f"{seed} pods"), pressure)
+        self.checker = cluster.keep(
+            Checker(cluster.plane, workload.RESERVED_MIB, workload.QUOTAS_MIB)
+        )
+        self.proxies = {name: cluster.start(faults.Proxy(cluster.plane)) for name in names}
+        settings = {"podMaxBackoffSeconds": 1, "clientConnection": _without_events(cluster)}
+        self.replicas = {
+            name: Replica(
+                cluster,
+                name,
+                *("--max-cache-age", MAX_CACHE_AGE_S),
+                kubeconfig=proxy.kubeconfig(),
+                policy=workload.POLICY,
+                binary=binary,
+                settings=settings,
+            )
+            for name, proxy in self.proxies.items()
+        }
+        self._held_down = None
+
+    def play_round(self, disaster, bindings):
+        self._spoil_network()
+        self.churn(bindings // 3)
+        with ThreadPoolExecutor(1) as pool:
+            strike = pool.submit(disaster, self)
+            self.churn(bindings // 3, until=strike.done)
+            strike.result()
+        self.tally[disaster.__name__.replace("_", " ")] += 1
+        self.churn(bindings // 3)
+        for proxy in self.proxies.values():
+            proxy.heal()
+        self.check_at_rest()
+
+    def churn(self, bindings, until=lambda: True, patience_s=PATIENCE_S):
+        goal = self.checker.bindings + bindings
+        seen, deadline = None, None
+        while self.checker.bindings < goal or not until():
+            if seen != self.checker.bindings:
+                seen, deadline = self.checker.bindings, time.monotonic() + patience_s
+            elif time.monotonic() > deadline:
+                raise Violation(f"stuck: nothing was bound for {patience_s} s")
+            self._supervise()
+            self.workload.step(self.checker.books())
+
+    def check_at_rest(self, patience_s=PATIENCE_S):
+        self._wait_all_placed("left waiting", patience_s)
+        self.workload.drain()
+        prefix = f"fill-{len(self.resident_kib)}"
+        self.cluster.api.create_all(workload.filling_pods(self.checker.devices.values(), prefix))
+        self._wait_all_placed("leaked charge", patience_s)
+        assert not self.checker.read_books().waiting, "the pods that fill the fleet must all fit"
+        status = Path(f"/proc/{self.replicas['a'].server.pid}/status").read_text()
+        self.resident_kib.append(int(re.search(r"VmRSS:\s*(\d+)", status)[1]))
+        self.workload.drain()
+
+    def kill_extender(self):
+        """`kill -9` of the active extender, which starts again while its scheduler still leads."""
+        self._hand_lease_to("b")
+        self._wait_bindings(20)
+        self.replicas["b"].server.kill()
+        self.replicas["b"].server.start(wait=False)
+
+    def kill_leader(self):
+        self._hand_lease_to("b")
+        self._wait_bindings(20)
+        self.replicas["b"].server.kill()
+        self._hand_lease_to("a")
+        self.replicas["b"].server.start(wait=False)
+
+    def pause_leader(self):
+        """It wakes, with its calls half made, once the other replica has begun to bind."""
+        name = leader_of(self.cluster.api)
+        processes = self.replicas[name].server, self.replicas[name].scheduler
+        self._held_down = name
+        for process in processes:
+            process.pause()
+        try:
+            wait_until(lambda: leader_of(self.cluster.api) != name, "a take-over", PATIENCE_S)
+            self._wait_bindings(10)
+        finally:
+            for process in processes:
+                process.resume()
+            self._held_down = None
+
+    def restart_api_server(self):
+        self.cluster.plane.apiserver.kill()
+        self.cluster.plane.apiserver.start()
+
+    def silence_watches(self):
+        for proxy in self.proxies.values():
+            proxy.silences_watches = True
+        time.sleep(self._random.uniform(1, 1.5 * MAX_CACHE_AGE_S))
+        for proxy in self.proxies.values():
+            proxy.silences_watches = False
+
+    def cut_watches(self):
+        for _ in range(6):
+            for proxy in self.proxies.values():
+                if self._random.random() < 0.5:
+                    proxy.on("watch", faults.gone, resource="pods", times=1)
+                proxy.cut_watches()
+            time.sleep(self._random.uniform(0.2, 2))
+
+    def _spoil_network(self):
+        for proxy in self.proxies.values():
+            proxy.on("create", faults.answer(201), resource="events")
+            proxy.on("bind patch get list probe", self._maybe_fail)
+            proxy.watch_delay_s = self._random.choice([0, 0, 0, 0.05, 0.3])
+            proxy.duplicates_events = self._random.random() < 0.3
+
+    def _maybe_fail(self, call):
+        draw = self._network_random.random()
+        for name, (chance, fault) in NETWORK_FAULTS.items():
+            if (draw := draw - chance) < 0:
+                self.tally[f"call {name}"] += 1
+                return fault(call)
+        return call.relay()
+
+    def _hand_lease_to(self, name):
+        if (old := leader_of(self.cluster.api)) == name:
+            return
+        self._held_down = old
+        self.replicas[old].scheduler.kill()
+        wait_until(lambda: leader_of(self.cluster.api) == name, f"{name} to lead", PATIENCE_S)
+        self._held_down = None
+        self.tally["scheduler killed"] += 1
+
+    def _wait_bindings(self, count):
+        goal = self.checker.bindings + count
+        wait_until(lambda: self.checker.bindings >= goal, f"{count} bindings", PATIENCE_S)
+
+    def _supervise(self):
+        if self.checker.faults:
+            raise Violation(self.checker.faults[0])
+        for name, replica in self.replicas.items():
+            if name != self._held_down:
+                replica.revive_scheduler()
+
+    def _wait_all_placed(self, fault, patience_s):
+        deadline = time.monotonic() + patience_s
+        while True:
+            books = self.checker.read_books()
+            self.checker.faults += books.faults
+            self._supervise()
+            if not (placeable := [pod for pod in books.waiting if books.fits(pod)]):
+                return
+            if time.monotonic() > deadline:
+                raise Violation(f"{fault}: {placeable[0]} fits, but waited {patience_s} s")
+            time.sleep(0.2)
+
+
+DISASTERS = (
+    Chaos.kill_extender,
+    Chaos.kill_leader,
+    Chaos.pause_leader,
+    Chaos.restart_api_server,
+    Chaos.silence_watches,
+    Chaos.cut_watches,
+)

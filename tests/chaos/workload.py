@@ -1,0 +1,163 @@
+"""A small fleet, and arrivals and departures that keep it full, where mistakes show."""
+
+import http.client
+import itertools
+import time
+from collections import deque
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, ThreadPoolExecutor, wait
+
+from chaos.checker import Pod
+from harness import nodes
+from harness.api import ApiError
+from harness.pods import GPU, fraction_pod, pod
+from harness.wait import TIMEOUT_S, wait_until
+
+RESERVED_MIB = 512
+LIMITED = "limited"
+NAMESPACES = ("default", "default", "other", LIMITED)
+CARDS_IN_QUOTA = 3
+QUOTAS_MIB = {LIMITED: CARDS_IN_QUOTA * (nodes.A100_40GB.memory_mib - RESERVED_MIB)}
+POLICY = {
+    "memory": {"reserved": f"{RESERVED_MIB}Mi"},
+    "namespaces": {name: {"quota": f"{mib}Mi"} for name, mib in QUOTAS_MIB.items()},
+}
+
+_MAX_WAITING = 20
+# A refused pod costs the API server many times what a bound one does, so few are kept.
+_MAX_REFUSED = 4
+# Pods leave even while nothing is being bound.
+_MAX_STILL_S = 0.5
+_CALLS_AT_ONCE = 3
+
+
+def fleet():
+    return [
+        *(nodes.dedicated(f"fractions-{i}", count=4) for i in range(4)),
+        *(nodes.time_sliced(f"replicas-{i}", nodes.A10G) for i in range(4)),
+        nodes.mig_mixed("mig", {"3g.20gb": 2, "1g.5gb": 2}, count=2),
+        nodes.whole("whole", nodes.T4, count=2),
+    ]
+
+
+def random_pod(random, name):
+    namespace = random.choice(NAMESPACES)
+    kind = random.random()
+    if kind < 0.2:
+        wants = {"memory": f"{random.choice([2, 4, 8, 12, 20])}Gi"}
+        return pod(name, wants, {GPU: 1}, namespace=namespace)
+    if kind < 0.25:
+        profile = random.choice(["1g.5gb", "3g.20gb"])
+        return pod(name, {"memory": "4Gi"}, {f"nvidia.com/mig-{profile}": 1}, namespace=namespace)
+    if kind < 0.6:
+        wants = {"fraction": random.choice(["1/8", "1/4", "1/3", "1/2"])}
+    else:
+        wants = {"memory": f"{random.randrange(2000, 20000)}Mi"}
+    if random.random() < 0.15:
+        wants["modes"] = "sm-sharing"
+    if random.random() < 0.1:
+        wants["count"] = 2
+    return fraction_pod(name, wants, namespace=namespace)
+
+
+def filling_pods(devices, prefix):
+    """They fit only if every MiB of every device, and of the quota, is free."""
+    cards = itertools.count()
+    for index, device in enumerate(devices):
+        wants = {"memory": f"{device.mib}Mi"}
+        options = {"nodeSelector": {"kubernetes.io/hostname": device.node}}
+        if device.resource is None:
+            namespace = LIMITED if next(cards) < CARDS_IN_QUOTA else "default"
+            yield fraction_pod(f"{prefix}-{index}", wants, namespace=namespace, **options)
+            continue
+        for unit in range(1 if device.is_shared else device.slots):
+            yield pod(f"{prefix}-{index}-{unit}", wants, {device.resource: 1}, **options)
+
+
+class Workload:
+    """`pressure` is the chance that a pod arrives although there seems to be no room for it."""
+
+    def __init__(self, api, random, pressure):
+        self._pressure = pressure
+        self._api = api
+        self._random = random
+        self._numbers = itertools.count()
+        self._live = {}  # by name
+        self._leaving = deque()
+        self._last_departure = 0
+        self._pool = ThreadPoolExecutor(2 * _CALLS_AT_ONCE)
+        self._calls = {}  # the pod's name by the future of a call
+
+    def step(self, books):
+        """Starts a few arrivals and departures, and spoils the books by planning in them."""
+        self._finish_calls(leave=_CALLS_AT_ONCE)
+        bound = {pod.name for tenants in books.tenants.values() for pod in tenants}
+        waiting = [name for name in self._live if name not in bound]
+        refused = sum(not books.pencil_in(self._live[name]) for name in waiting)
+        is_overdue = time.monotonic() > self._last_departure + _MAX_STILL_S
+        if refused < _MAX_REFUSED and len(waiting) >= _MAX_WAITING and not is_overdue:
+            time.sleep(0.05)
+            return
+        for _ in range(_CALLS_AT_ONCE):
+            if refused < _MAX_REFUSED and len(waiting) < _MAX_WAITING and self._try_arrival(books):
+                continue
+            names = waiting if self._random.random() < 0.05 else self._live
+            if settled := [n for n in names if n in self._live and n not in self._calls.values()]:
+                self._depart(self._random.choice(settled))
+
+    def drain(self):
+        self._finish_calls()
+        self._live.clear()
+        self._leaving.clear()
+        for namespace in set(NAMESPACES):
+            path = self._api.path("Pod", namespace=namespace)
+            self._api.call("DELETE", path, {"gracePeriodSeconds": 0})
+
+    def _try_arrival(self, books):
+        manifest = random_pod(self._random, f"pod-{next(self._numbers)}")
+        new = Pod.of(manifest)
+        if not books.pencil_in(new) and self._random.random() > self._pressure:
+            return False
+        self._live[new.name] = new
+        self._start(new.name, self._api.create, manifest)
+        return True
+
+    def _depart(self, name):
+        """Most go at once. Some finish first, and some stay on their card while they terminate."""
+        self._last_departure = time.monotonic()
+        namespace = self._live.pop(name).namespace
+        way = self._random.random()
+        if way < 0.05:
+            finished = {"status": {"phase": "Succeeded"}}
+            self._start(name, self._api.patch, "Pod", name, finished, namespace, "status")
+        else:
+            self._start(name, self._api.delete, "Pod", name, namespace, 30 if way < 0.1 else 0)
+        if way < 0.1:
+            self._leaving.append((name, namespace))
+        if len(self._leaving) > 3:
+            name, namespace = self._leaving.popleft()
+            self._start(name, self._api.delete, "Pod", name, namespace)
+
+    def _start(self, name, function, *arguments):
+        self._calls[self._pool.submit(_persist, function, *arguments)] = name
+
+    def _finish_calls(self, leave=0):
+        if len(self._calls) > leave:
+            wait(self._calls, return_when=FIRST_COMPLETED if leave else ALL_COMPLETED)
+        for call in [call for call in self._calls if call.done()]:
+            del self._calls[call]
+            call.result()
+
+
+def _persist(function, *arguments):
+    """Repeats a call through a restart of the API server."""
+
+    def is_done():
+        try:
+            function(*arguments)
+        except ApiError as error:
+            return error.status in (404, 409)
+        except (OSError, http.client.HTTPException):
+            return False
+        return True
+
+    wait_until(is_done, "the API server", timeout_s=4 * TIMEOUT_S)

@@ -103,7 +103,8 @@ def test_a_card_is_emptied_to_change_its_mode(cluster):
     cluster.wait_bound("urgent")
 
 
-def test_the_room_is_kept_for_the_preemptor_while_victims_leave_one_by_one(cluster):
+@pytest.mark.parametrize("leaver, winner", [("b", "urgent"), ("urgent", "replacement")])
+def test_room_is_kept_until_the_last_victim_or_the_preemptor_leaves(cluster, leaver, winner):
     cluster.add(nodes.dedicated("v100", nodes.V100))
     cluster.schedule(policy=NO_RESERVE)
     run(cluster, tenant("a", "8Gi"), tenant("b", "8Gi"))
@@ -113,20 +114,8 @@ def test_the_room_is_kept_for_the_preemptor_while_victims_leave_one_by_one(clust
     cluster.api.delete("Pod", "a")
     cluster.refuse(tenant("replacement", "8Gi"))
     stays(lambda: not cluster.placements()["replacement"], "the room is kept", for_s=2)
-    cluster.api.delete("Pod", "b")
-    cluster.wait_bound("urgent")
-
-
-def test_kept_room_is_given_up_when_the_preemptor_is_deleted(cluster):
-    cluster.add(nodes.dedicated("v100", nodes.V100))
-    cluster.schedule(policy=NO_RESERVE)
-    run(cluster, tenant("a", "8Gi"), tenant("b", "8Gi"))
-    cluster.add(tenant("urgent", "16Gi", "high"))
-    wait_until(lambda: evicted(cluster) == ["a", "b"], "both evictions")
-    cluster.api.delete("Pod", "a")
-    cluster.refuse(tenant("replacement", "8Gi"))
-    cluster.api.delete("Pod", "urgent")
-    cluster.wait_bound("replacement")
+    cluster.api.delete("Pod", leaver)
+    cluster.wait_bound(winner)
 
 
 def test_a_restart_takes_no_second_set_of_victims(cluster):

@@ -35,6 +35,10 @@ apt_update() {
 	is_apt_updated=true
 }
 
+apt_offers() {
+	[ -n "$(apt-cache search --names-only "^$1\$")" ]
+}
+
 apt_install() {
 	local package missing=()
 
@@ -171,7 +175,7 @@ setup_promtool() {
 
 	if command -v promtool >/dev/null || [ -x "$cache/bin/promtool" ]; then return; fi
 	apt_update
-	if [ -n "$(apt-cache search --names-only '^promtool$')" ]; then package=promtool; fi
+	if apt_offers promtool; then package=promtool; fi
 	say "unpacking promtool from apt's $package package into $cache/bin"
 	enter_scratch
 	apt-get download -qq -o APT::Sandbox::User="$(id -un)" $package
@@ -179,10 +183,17 @@ setup_promtool() {
 	install -D -t "$cache/bin" unpacked/usr/bin/promtool
 }
 
+setup_browser() {
+	if command -v chromium >/dev/null; then return; fi
+	apt_install chromium
+	# Without it, Debian's Chromium starts only for users who may create namespaces.
+	if apt_offers chromium-sandbox; then apt_install chromium-sandbox; fi
+}
+
 setup_test() {
 	setup_cluster
 	apt_install libcmocka-dev python3-pytest python3-pytest-xdist git curl
-	command -v chromium >/dev/null || apt_install chromium
+	setup_browser
 	setup_helm
 	setup_promtool
 }

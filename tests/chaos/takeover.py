@@ -62,7 +62,7 @@ def take_over(cluster, replicas, namespace):
     acquired = api.get("Lease", LEASE, OWN_NAMESPACE)["spec"]["acquireTime"]
 
     cluster.wait_settled(ARRIVALS, namespace)
-    leader.server.start(wait=False)
+    leader.server.start()
     leader.scheduler.start(wait=False)
     return bound - datetime.fromisoformat(acquired.replace("Z", "+00:00")).timestamp()
 

@@ -99,7 +99,8 @@ static int64_t installed_units(const struct node *node, const struct offer *offe
 
 static int64_t installed_devices(const struct node *node, const struct offer *offer)
 {
-	return MAX(offer->devices, installed_units(node, offer) / offer->replicas);
+	return MAX(offer->devices,
+		   (installed_units(node, offer) + offer->replicas - 1) / offer->replicas);
 }
 
 int64_t oversized_mib(const struct pod *pod, const struct offer *offer)

@@ -1,9 +1,17 @@
 """Runs the parts named on the command line, or all. Exits 1 if a target is missed."""
 
+import subprocess
 import sys
 
 from bench import mig, packing, scale, throughput, truth
 from bench.report import Report, Skipped
+
+
+def takeover(report):
+    """It prints its own figures, and exits 1 if they miss their target."""
+    done = subprocess.run([sys.executable, "-m", "chaos.takeover"])
+    report.judge(done.returncode == 0, "every take-over is within its target")
+
 
 PARTS = {
     "fill": packing.fill,
@@ -14,6 +22,7 @@ PARTS = {
     "simulator": packing.simulator_time,
     "throughput": throughput.run,
     "scale": scale.run,
+    "takeover": takeover,
 }
 
 

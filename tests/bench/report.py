@@ -30,10 +30,10 @@ class Report:
         print("| " + " | ".join(padded) + " |", flush=True)
 
     def at_least(self, what, figure, target):
-        self._judge(figure >= target, f"{what}: {figure:.2f}, to be at least {target:g}")
+        self.judge(figure >= target, f"{what}: {figure:.2f}, to be at least {target:g}")
 
     def at_most(self, what, figure, target):
-        self._judge(figure <= target, f"{what}: {figure:.2f}, to be at most {target:g}")
+        self.judge(figure <= target, f"{what}: {figure:.2f}, to be at most {target:g}")
 
     def skip(self, what, reason):
         self._skipped.append(what)
@@ -47,7 +47,7 @@ class Report:
             print(f"skipped: {', '.join(self._skipped)}")
         return 1 if self._missed else 0
 
-    def _judge(self, is_met, line):
+    def judge(self, is_met, line):
         print(f"{'met   ' if is_met else 'MISSED'} {line}", flush=True)
         if is_met:
             self._met += 1

@@ -78,7 +78,7 @@ def test_the_report_names_its_figures(trace, tmp_path):
         "oversizePercent": 0,
     }
     text = run("simulate", "--nodes", "nodes.csv", "--pods", "pods.csv", cwd=tmp_path).stdout
-    assert text.split()[-7:] == "least-stranded 50.00% 50.00% 2.0 60.00% 50.00% 0.00%".split()
+    assert " ".join(text.split()[-7:]) == "least-stranded 50.00% 50.00% 2.0 60.00% 50.00% 0.00%"
 
 
 def test_least_stranded_beats_every_baseline_and_seeds_repeat(trace):
@@ -171,7 +171,11 @@ def test_a_snapshot_keeps_selectors_taints_and_other_pods():
 
 @pytest.mark.parametrize(
     "node",
-    [nodes.mig_mixed("n", {"3g.20gb": 2}), nodes.fraction_ready("n", count=2), nodes.dedicated("n")],
+    [
+        nodes.mig_mixed("n", {"3g.20gb": 2}),
+        nodes.fraction_ready("n", count=2),
+        nodes.dedicated("n"),
+    ],
     ids=["mig", "holders", "dedicated"],
 )
 def test_a_pod_with_annotations_alone_goes_through_admission(node):

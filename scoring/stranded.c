@@ -47,6 +47,18 @@ int64_t balance_stranded_mib(const struct balance *balance)
 	return mib;
 }
 
+bool node_is_down(const struct node *node)
+{
+	for (size_t i = 0; i < node->facts.taint_count; i++) {
+		const char *key = node->facts.taints[i].key;
+
+		if (text_equal(key, "node.kubernetes.io/not-ready") ||
+		    text_equal(key, "node.kubernetes.io/unreachable"))
+			return true;
+	}
+	return false;
+}
+
 /* Memory only ever moves from one part to another, which is what keeps the sum. */
 static void move(int64_t *from, int64_t *to, int64_t mib)
 {
@@ -83,6 +95,11 @@ static struct lot *add_lot(const struct site *site, const struct offer *offer, e
 static const struct takers *takers_of(const struct site *site, const struct offer *offer)
 {
 	return census_takers(site->census, site->node->pool, offer);
+}
+
+static bool is_away(const struct node *node)
+{
+	return node->facts.is_cordoned || node_is_down(node);
 }
 
 /* With the unhealthy ones. */
@@ -200,11 +217,13 @@ static void audit_resource(const struct site *site, const struct offer *offer)
 			      MAX(0, use->booked_mib - held * offer->usable_mib));
 	balance->overcommitted_cards = overcommitted_devices(site, offer, use);
 	move(&balance->free_mib, &balance->unavailable_mib,
-	     offer->withheld != FITS || site->usage->has_unguarded_card
+	     offer->withheld != FITS || site->usage->has_unguarded_card || is_away(site->node)
 		     ? balance->free_mib
 		     : (installed - offer->devices) * each_mib);
 
-	if (offer->is_slice && use->units == 0 && !takers_of(site, offer)->has_any)
+	/* A fleet with no GPU pod at all says nothing of what is wanted. */
+	if (offer->is_slice && use->units == 0 && !takers_of(site, offer)->has_any &&
+	    !census_is_empty(site->census))
 		strand(balance, CAUSE_UNWANTED, balance->free_mib);
 	if (offer->kind == OFFER_TIME_SLICE) {
 		strand_replicas(site, lot, use);
@@ -219,7 +238,7 @@ static void audit_cards(const struct site *site, const struct offer *offer)
 {
 	const struct takers *takers =
 		offer != NULL ? takers_of(site, offer) : &(struct takers){ 0 };
-	bool is_closed = offer == NULL || offer->withheld != FITS ||
+	bool is_closed = offer == NULL || offer->withheld != FITS || is_away(site->node) ||
 			 (site->inventory->is_dedicated && site->usage->has_unguarded_card);
 	int64_t served_mib = is_closed ? -1 : hosted_mib(site, offer);
 	struct lot *lot = add_lot(site, offer, OFFER_FRACTION);

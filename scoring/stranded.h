@@ -32,7 +32,7 @@ struct balance {
 	int64_t used_mib;
 	int64_t free_mib;
 	int64_t reserved_mib;    /* kept back by the policy, or by the driver between MIG slices */
-	int64_t unavailable_mib; /* withheld, unhealthy, or out of service */
+	int64_t unavailable_mib; /* withheld, unhealthy, cordoned or down */
 	int64_t stranded_mib[CAUSE_COUNT];
 
 	/* Not parts of the sum. */
@@ -73,6 +73,8 @@ struct audit {
 struct audit audit_take(const struct fleet *fleet);
 void audit_free(struct audit *audit);
 
+/* Whether Kubernetes has tainted it as not ready, or unreachable. */
+bool node_is_down(const struct node *node);
 /* What a pod has of an offer of fixed sizes, beyond its need and the policy's head-room. */
 int64_t oversized_mib(const struct pod *pod, const struct offer *offer);
 

@@ -26,9 +26,16 @@ struct census {
 	struct answer *answers;
 };
 
+/* A pod that requests none still needs some, so it must not pass for the most frugal. */
+static int64_t least_request(int64_t a, int64_t b)
+{
+	return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
+}
+
 static struct host least_of(struct host a, struct host b)
 {
-	return (struct host){ MIN(a.cpu_milli, b.cpu_milli), MIN(a.memory_mib, b.memory_mib) };
+	return (struct host){ least_request(a.cpu_milli, b.cpu_milli),
+			      least_request(a.memory_mib, b.memory_mib) };
 }
 
 static void count_pod(struct census *census, const struct fleet *fleet, const struct pod *pod,
@@ -64,6 +71,11 @@ struct census *census_take(const struct fleet *fleet)
 	}
 	buffer_free(&key);
 	return census;
+}
+
+bool census_is_empty(const struct census *census)
+{
+	return census->shapes == NULL;
 }
 
 static void add_taker(struct takers *takers, struct host host, int64_t units, int64_t mib)

@@ -20,6 +20,7 @@ struct census;
 
 /* It holds until the fleet changes. */
 struct census *census_take(const struct fleet *fleet);
+bool census_is_empty(const struct census *census);
 /* Looks through the distinct requests once for each distinct offer. */
 const struct takers *census_takers(struct census *census, const struct pool *pool,
 				   const struct offer *offer);

@@ -118,7 +118,7 @@ static void write_gpus(const struct trial *trial, struct node *node, enum reason
 			inventory_offer(&node->inventory, request->claims[i].resource);
 		uint64_t bit = offer != NULL ? UINT64_C(1) << (offer - node->inventory.offers) : 0;
 
-		if ((bit & ~written) == 0 || offer->withheld != FITS)
+		if (offer == NULL || offer->withheld != FITS || (written & bit) != 0)
 			continue;
 		buffer_add(out, written != 0 ? "; " : "");
 		write_room(node, offer, out);

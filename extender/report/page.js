@@ -5,7 +5,7 @@ const report = JSON.parse(document.getElementById("status").textContent);
 
 const PARTS = ["used", "stranded", "unavailable", "free", "reserved"];
 const FILTERS = ["find", "pool", "mode", "show", "order"];
-const NODES_AT_A_TIME = 48;
+const NODES_AT_A_TIME = 30;
 const DEVICES_DRAWN_MAX = 128;
 const WAITING_SHOWN_MAX = 200;
 
@@ -22,7 +22,8 @@ const ORDERS = new Map(["stranded", "free", "used"].map((part) => [part, `Most $
 
 // Words and figures
 
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const grouped = new Intl.NumberFormat("en").format;
+const count = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (part, whole) => `${Math.round((100 * part) / Math.max(1, whole))}%`;
 const money = (cost) => (cost === undefined ? "" : `${cost.toFixed(2)}/h`);
 const podName = (pod) => `${pod.namespace}/${pod.name}`;
@@ -82,13 +83,14 @@ const podsOf = (node) =>
 
 const isOver = (memory) => memory.bookedMib > memory.capacityMib - memory.reservedMib;
 
-// Four whole cards fill a row, and anything smaller is drawn to that scale.
-function sized(element, cards) {
-	element.style.width = `max(6px, calc(${Math.min(100, 25 * cards)}% - 3px))`;
+// Up to four whole cards fill a row, and anything smaller is drawn to that scale.
+function sized(element, cards, node) {
+	const share = Math.min(1, cards / Math.min(4, node.gpus ?? 4));
+	element.style.width = `max(6px, calc(${100 * share}% - 3px))`;
 	return element;
 }
 
-function drawCard(card) {
+function drawCard(card, node) {
 	const [, ...rest] = segmentsOf(card.memory);
 	const tenants = card.pods.map((pod) =>
 		pod.cardUnknown
@@ -98,7 +100,7 @@ function drawCard(card) {
 	const element = bar([...tenants, ...rest], isOver(card.memory) ? "card over" : "card");
 	const name = [card.id, card.state, ...card.modes].join(", ");
 	for (const piece of element.children) piece.title += `\n${name}`;
-	return sized(element, 1);
+	return sized(element, 1, node);
 }
 
 // One tile for each card or slice that a pod has to itself. Which is which, nobody knows.
@@ -123,7 +125,8 @@ function drawDevices(offer, node) {
 		seenMib += mib;
 		for (let i = drawn; i < Math.round(seenMib / eachMib); i++) tiles.push(bar([[part, 1, part]]));
 	}
-	return tiles.map((tile) => sized(tile, deviceMib && node.cardMib ? eachMib / node.cardMib : 0.5));
+	const cards = deviceMib && node.cardMib ? eachMib / node.cardMib : 1 / offer.replicas;
+	return tiles.map((tile) => sized(tile, cards, node));
 }
 
 // Time-sliced devices are one bar, as their pods could be on any of them.
@@ -132,7 +135,7 @@ function drawPooled(offer, node) {
 	const tenants = offer.pods.map((pod) => ["used", pod.bookedMib, podTitle(pod)]);
 	const segments = offer.mode === "time-slicing" ? [...tenants, ...rest] : [used, ...rest];
 	const element = bar(segments, isOver(offer.memory) ? "pooled over" : "pooled");
-	return sized(element, offer.memory.capacityMib / (node.cardMib ?? 1));
+	return sized(element, offer.memory.capacityMib / (node.cardMib ?? 1), node);
 }
 
 function drawRow(name, note, figure, devices) {
@@ -144,36 +147,37 @@ function drawOffer(offer, node) {
 	const taken = `${offer.takenUnits} of ${offer.units} taken`;
 	if (offer.cards) {
 		const used = `${offer.takenUnits} of ${count(offer.units, "card")} in use`;
-		return drawRow("fractions", "card by card", used, offer.cards.map(drawCard));
+		return drawRow("fractions", "card by card", used, offer.cards.map((card) => drawCard(card, node)));
 	}
 	const isShared = offer.replicas > 1;
 	const name = [offer.profile, (isShared || !offer.profile) && offer.mode].filter(Boolean).join(" ");
 	const notes = [isShared && `×${offer.replicas}`, node.gpus !== 1 && "node total"];
-	const isPooled =
-		(offer.mode === "time-slicing" && offer.deviceMib) ||
-		Math.max(offer.units, offer.takenUnits, offer.memory.capacityMib / (offer.deviceMib ?? Infinity)) >
-			DEVICES_DRAWN_MAX;
+	const installed = (offer.memory.capacityMib * offer.replicas) / (offer.deviceMib ?? Infinity);
+	const areTooMany = Math.max(offer.units, offer.takenUnits, installed) > DEVICES_DRAWN_MAX;
+	const isPooled = areTooMany || (offer.mode === "time-slicing" && offer.deviceMib);
 	const devices = isPooled ? drawPooled(offer, node) : drawDevices(offer, node);
 	return drawRow(name, notes.filter(Boolean).join(", "), taken, devices);
 }
 
-function drawUnoffered({ unoffered, cardMib }) {
+function drawUnoffered(node) {
+	const { unoffered, cardMib } = node;
 	const mib = unoffered.capacityMib - unoffered.reservedMib;
-	const shape = sized(bar(segmentsOf({ ...unoffered, reservedMib: 0 })), mib / cardMib);
+	const shape = sized(bar(segmentsOf({ ...unoffered, reservedMib: 0 })), mib / cardMib, node);
 	const name = unoffered.strandedMib > 0 ? "in no slice" : "not offered";
 	return mib > 0 && drawRow(name, "", size(mib), shape);
 }
 
 function drawFooter(node) {
 	const { host } = node;
-	const pods = [...new Map(podsOf(node).map((pod) => [podName(pod), pod])).values()];
+	const booked = new Map();
+	for (const pod of podsOf(node)) booked.set(podName(pod), (booked.get(podName(pod)) ?? 0) + pod.bookedMib);
 	const text = [
-		count(pods.length, "GPU pod"),
+		count(booked.size, "GPU pod"),
 		`CPU ${percent(host.requestedCpuMilli, host.cpuMilli)}`,
 		`memory ${percent(host.requestedMemoryMib, host.memoryMib)}`,
 	].join(" · ");
-	if (pods.length === 0) return make("footer", "", text);
-	const rows = pods.map((pod) => [podName(pod), size(pod.bookedMib)]);
+	if (booked.size === 0) return make("footer", "", text);
+	const rows = [...booked].map(([name, mib]) => [name, size(mib)]);
 	return make("footer", "", make("details", "", make("summary", "", text), table([], rows)));
 }
 
@@ -218,7 +222,13 @@ function drawMap() {
 	const side = Math.sqrt(60000 / report.nodes.length);
 	byId("map").style.setProperty("--cell", `${Math.round(Math.max(6, Math.min(44, side)))}px`);
 	return report.nodes.map((node) => {
-		const cell = bar(PARTS.map((part) => [part, node.memory[`${part}Mib`]]), "reserved");
+		const cell = make("i");
+		let filled = 0;
+		const stops = PARTS.map((part) => {
+			filled += node.memory[`${part}Mib`];
+			return `var(--${part}) 0 ${percent(filled, node.memory.capacityMib)}`;
+		});
+		cell.style.background = `linear-gradient(to top, ${stops})`;
 		cell.title = node.name;
 		cell.addEventListener("click", () => setFilters({ find: `=${node.name}` }));
 		return byId("map").appendChild(cell);
@@ -304,7 +314,7 @@ function applyFilters() {
 	});
 	const member = `${filters.order}Mib`;
 	if (filters.order) undrawn.sort((a, b) => b.memory[member] - a.memory[member]);
-	byId("count").value = `${undrawn.length.toLocaleString("en")} of ${count(report.nodes.length, "node")}`;
+	byId("count").value = `${grouped(undrawn.length)} of ${count(report.nodes.length, "node")}`;
 	byId("nodes").replaceChildren();
 	drawMore();
 	const chosen = Object.entries(filters).filter(([, value]) => value);

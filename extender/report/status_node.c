@@ -157,6 +157,9 @@ static json_t *problems_of(struct node *node, const struct balance *balance)
 		if (node->inventory.findings & row->finding)
 			add_problem(problems, row->name, row->text);
 	}
+	if (node_is_down(node))
+		add_problem(problems, "not-ready",
+			    "Kubernetes has marked the node as not ready, or unreachable");
 	if (balance->overcommitted_cards > 0)
 		add_problem(problems, "over-committed",
 			    "pods are promised more of a GPU than it has; move some of them");

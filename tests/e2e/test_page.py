@@ -112,7 +112,7 @@ def test_a_thousand_nodes_are_drawn_as_they_are_needed(browser, tmp_path):
     browser.open(save_page(tmp_path, *snapshots.flags(tmp_path, fleet)))
 
     assert browser.texts("#count") == ["1,008 of 1,008 nodes"]
-    assert len(browser.texts("#map .bar")) == 1008
+    assert len(browser.texts("#map i")) == 1008
     at_first = len(shown(browser))
     assert at_first < 100
     browser.value("scrollTo(0, document.body.scrollHeight)")

@@ -83,6 +83,8 @@ def test_problems_are_flagged(tmp_path):
         nodes.whole("stuck", labels={state: "pending"}),
         nodes.whole("failed", labels={state: "failed"}),
         unhealthy,
+        nodes.whole("cordoned") | {"spec": {"unschedulable": True}},
+        nodes.whole("down", taints=[{"key": "node.kubernetes.io/unreachable"}]),
         nodes.time_sliced("crowded", nodes.T4),
         *(bound(gpu_pod(name, {"memory": "10Gi"}), "crowded") for name in "ab"),
         nodes.dedicated("two-modes"),
@@ -93,13 +95,15 @@ def test_problems_are_flagged(tmp_path):
 
     assert problems(report) == {
         "crowded": ["over-committed"],
+        "cordoned": [],
+        "down": ["not-ready"],
         "failed": ["mig-failed"],
         "stuck": ["mig-changing"],
         "two-modes": ["mixed-modes"],
         "unhealthy": ["unhealthy-devices"],
     }
     assert report["overcommittedCards"] == 1
-    assert report["memory"]["unavailableMib"] == 2 * 40 * GIB
+    assert report["memory"]["unavailableMib"] == 4 * 40 * GIB
 
 
 def test_the_manual_shows_what_status_prints(showcase):

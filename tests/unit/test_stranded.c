@@ -41,6 +41,9 @@ static void cards_beyond_the_last_cpu_are_stranded(void **state)
 	assert_stranded(&scene, CAUSE_HOST, 16 * GIB * 7);
 	assert_float_equal(total_of(&scene).stranded_cost[CAUSE_HOST], 14, 1e-6);
 
+	SCENE_POD(&scene, "gpu=1");
+	assert_stranded(&scene, CAUSE_HOST, 16 * GIB * 7);
+
 	/* A pod that only waits shows as well that the cards are of use. */
 	SCENE_POD(&scene, CPUS(5, ONE_GPU));
 	assert_stranded(&scene, CAUSE_HOST, 16 * GIB * 3);
@@ -116,6 +119,7 @@ static void a_profile_is_unwanted_unless_it_suits_a_pod(void **state)
 	SCENE_NODE(&scene,
 		   .labels = MIXED "gpu.count=1 mig-3g.20gb.count=2 mig-3g.20gb.memory=20000",
 		   "mig-3g.20gb=2");
+	assert_stranded(&scene, CAUSE_UNWANTED, 0);
 	SCENE_POD(&scene, "gpu=1");
 	SCENE_POD(&scene, "mig-3g.20gb=1", "memory=30Gi");
 	assert_stranded(&scene, CAUSE_UNWANTED, 40000);

@@ -72,13 +72,11 @@ static int read_arguments(const struct options *options, struct inquiry *inquiry
 
 static int ask_of_manifests(struct inquiry *inquiry, const char *path, struct error *err)
 {
-	const char *namespace = inquiry->target.namespace;
+	const char *namespace = target_namespace(&inquiry->target, inquiry->source.kube);
 	struct question question;
 	json_t *object;
 	size_t i;
 
-	if (*namespace == '\0')
-	namespace = inquiry->source.kube != NULL ? kube_namespace(inquiry->source.kube) : "default";
 	json_array_foreach(inquiry->manifests, i, object) {
 		if (!manifest_question(object, namespace, &question))
 			continue;

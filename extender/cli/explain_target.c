@@ -192,16 +192,19 @@ static int not_found(const struct target *target, bool is_live, const char *name
 			 namespace);
 }
 
+const char *target_namespace(const struct target *target, const struct kube *kube)
+{
+	if (target->namespace[0] != '\0')
+		return target->namespace;
+	return kube != NULL ? kube_namespace(kube) : "default";
+}
+
 int target_find(const struct target *target, struct kube *kube, struct question *out,
 		struct error *err)
 {
-	const char *namespace = target->namespace;
-	json_t *workload = NULL;
-
-	if (*namespace == '\0')
-	namespace = kube != NULL ? kube_namespace(kube) : "default";
-
+	const char *namespace = target_namespace(target, kube);
 	json_t *pod = best_pod(target, namespace);
+	json_t *workload = NULL;
 
 	if (target->kind != pod_kind && (pod == NULL || !is_waiting(pod)) &&
 	    target_look_up(target, kube, target->kind, namespace, target->name, &workload, err) <

@@ -29,7 +29,10 @@ int target_parse(struct target *target, char **operands, size_t count, struct er
 void target_see_pod(struct target *target, json_t *pod);
 void target_close(struct target *target);
 
-/* In both, kube is NULL for a snapshot. */
+/* In all three, kube is NULL for a snapshot. */
+
+/* The one named, or else kubectl's. */
+const char *target_namespace(const struct target *target, const struct kube *kube);
 
 /* A workload's newest waiting pod, or else a new one. */
 int target_find(const struct target *target, struct kube *kube, struct question *out,

@@ -63,6 +63,19 @@ def test_a_manifest_is_explained_as_the_webhook_would_deliver_it(showcase):
     assert (answer["place"]["node"], answer["place"]["mib"]) == ("a100-1", 40192)
 
 
+def test_a_plain_pod_meets_the_webhook_only_in_a_namespace_that_opts_in(tmp_path):
+    labels = {"slicefit.io/schedule": "gpu-pods"}
+    fleet = [
+        nodes.whole("tainted", taints=[nodes.GPU_TAINT]),
+        {"kind": "Namespace", "metadata": {"name": "in", "labels": labels}},
+    ]
+    flags = snapshots.flags(tmp_path, fleet)
+
+    for namespace, verdict in [("in", "fits"), ("out", "taint")]:
+        plain = gpu_pod("plain", namespace=namespace, schedulerName=None, tolerations=[])
+        assert verdicts(explain(flags, plain)) == {"tainted": verdict}
+
+
 def test_a_pod_that_would_be_denied_is_judged_by_each_node_s_best_offer(tmp_path):
     fleet = [nodes.mig_mixed("cut", {"1g.5gb": 7}), nodes.time_sliced("shared", nodes.T4)]
     answer = explain(snapshots.flags(tmp_path, fleet), pod("new", {"memory": "8Gi"}))

@@ -111,6 +111,9 @@ def test_the_webhook_delivers_what_it_says(cluster):
 
     for name, wants in [("slice", {"compute": "3/7"}), ("share", {"memory": "30Gi"})]:
         answer = explain(live(cluster), chart.plain_pod(name, wants))
+        path = cluster.api.path("Pod") + "?dryRun=All"
+        tried = cluster.api.request("POST", path, chart.plain_pod(name, wants)).json()
+        assert verdicts(explain(live(cluster), tried)) == verdicts(answer)
         placed = cluster.place(chart.plain_pod(name, wants))
         assert placed["metadata"]["labels"]["slicefit.io/delivery"] == answer["delivery"]
         assert pods.node_of(placed) == answer["place"]["node"]

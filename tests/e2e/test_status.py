@@ -171,6 +171,8 @@ def test_a_snapshot_reads_the_same_however_it_was_saved(showcase, form):
         ("NAME   STATUS\nnode-1   Ready\n", "no kind or no name"),
         (json.dumps(as_list([gpu_pod("a")])), "it has no nodes"),
         (json.dumps(as_list([nodes.whole("a")]))[:-90], "cut short"),
+        (json.dumps(as_list([nodes.whole("a"), gpu_pod("b") | {"kind": "pod"}])), 'kind "pod"'),
+        ('{\n"items": [\n{"a": oops}]}', "snapshot.json:3: in the value"),
         ('{"items": [' + "[" * 1000, "nested too deeply"),
         ('{"items": [{"a": \x1b[2J}]}', "snapshot.json"),
     ],

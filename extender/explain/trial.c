@@ -30,9 +30,7 @@ static void deliver(struct trial *trial, const struct subject *subject)
 {
 	const struct fleet *fleet = trial->backdrop->fleet;
 	const struct request *request = &subject->request;
-	const char *label = JSON_TEXT(trial->object, "metadata", "labels", LABEL_DELIVERY);
-	struct applicant applicant = { request, &subject->reach,
-				       text_equal(label, DELIVERY_FRACTION) };
+	struct applicant applicant = { request, &subject->reach, subject_keeps_fraction(subject) };
 	struct buffer text = { 0 };
 	struct delivery delivery;
 

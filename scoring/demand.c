@@ -36,17 +36,24 @@ static int compare_counts(const struct shape *a, const struct shape *b)
 	return (a->count < b->count) - (a->count > b->count);
 }
 
+static void enlist(struct demand *demand, struct shape *shape)
+{
+	HASH_ADD_KEYPTR(hh, demand->shapes, shape->key.bytes, (unsigned)shape->key.length, shape);
+}
+
 static void keep_commonest(struct demand *demand, size_t kept)
 {
-	struct shape *shape;
-	struct shape *next;
-	size_t seen = 0;
-
 	HASH_SORT(demand->shapes, compare_counts);
-	HASH_ITER(hh, demand->shapes, shape, next) {
-		if (++seen <= kept)
+
+	struct shape *shape = demand->shapes;
+
+	HASH_CLEAR(hh, demand->shapes);
+	for (struct shape *next; shape != NULL; shape = next) {
+		next = shape->hh.next;
+		if (HASH_COUNT(demand->shapes) < kept) {
+			enlist(demand, shape);
 			continue;
-		HASH_DEL(demand->shapes, shape);
+		}
 		request_free(&shape->request);
 		buffer_free(&shape->key);
 		free(shape);
@@ -70,7 +77,7 @@ void demand_count(struct demand *demand, const struct policy *policy, const stru
 		shape = xcalloc(1, sizeof(*shape));
 		shape->key = key;
 		request_copy(request, &shape->request);
-		HASH_ADD_KEYPTR(hh, demand->shapes, key.bytes, (unsigned)key.length, shape);
+		enlist(demand, shape);
 	}
 	shape->count++;
 	demand->arrivals++;

@@ -58,6 +58,33 @@ uint32_t directory_find(const struct directory *directory, const char *name, siz
 	return cell->name != NULL ? cell->slot : NO_SLOT;
 }
 
+void directory_find_batch(const struct directory *directory, const struct directory_query *queries,
+			  size_t count, uint32_t *slots)
+{
+	size_t mask = directory->capacity - 1;
+	uint64_t hashes[DIRECTORY_BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		slots[i] = NO_SLOT;
+	if (directory->count == 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_name(queries[i].name, queries[i].length);
+		__builtin_prefetch(&directory->cells[hashes[i] & mask]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(directory->cells[hashes[i] & mask].name);
+		__builtin_prefetch(directory->cells[(hashes[i] + 1) & mask].name);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct directory_cell *cell =
+			probe(directory, queries[i].name, queries[i].length, hashes[i]);
+
+		if (cell->name != NULL)
+			slots[i] = cell->slot;
+	}
+}
+
 static void grow(struct directory *directory)
 {
 	struct directory old = *directory;

@@ -10,6 +10,13 @@
 
 #define NO_SLOT UINT32_MAX
 
+#define DIRECTORY_BATCH 32
+
+struct directory_query {
+	const char *name;
+	size_t length;
+};
+
 struct directory_cell {
 	char *name; /* NULL in an empty cell */
 	uint32_t slot;
@@ -26,6 +33,9 @@ struct directory {
 
 /* NO_SLOT if it is not there. */
 uint32_t directory_find(const struct directory *directory, const char *name, size_t length);
+/* As directory_find() for up to DIRECTORY_BATCH names, whose waits for memory then overlap. */
+void directory_find_batch(const struct directory *directory, const struct directory_query *queries,
+			  size_t count, uint32_t *slots);
 /* The name must be new, and is copied. */
 void directory_add(struct directory *directory, const char *name, uint32_t slot);
 void directory_remove(struct directory *directory, const char *name);

@@ -1,5 +1,6 @@
 #include "scoring/memo.h"
 
+#include <assert.h>
 #include <math.h>
 
 struct memo_sheet {
@@ -20,6 +21,7 @@ static void drop_oldest(struct memo *memo)
 {
 	struct memo_sheet *sheet = memo->sheets;
 
+	assert(sheet->hh.prev == NULL);
 	unlist(memo, sheet);
 	free(sheet->cells);
 	free(sheet);

@@ -11,8 +11,15 @@ void call_find_nodes(struct call *call)
 	const struct directory *directory = &call->state->fleet->directory;
 	const struct node_name *names = call->arguments.names;
 
-	for (size_t i = 0; i < call->count; i++)
-		call->slots[i] = directory_find(directory, names[i].bytes, names[i].length);
+	for (size_t first = 0; first < call->count; first += DIRECTORY_BATCH) {
+		struct directory_query queries[DIRECTORY_BATCH];
+		size_t count = MIN(DIRECTORY_BATCH, call->count - first);
+
+		for (size_t i = 0; i < count; i++)
+			queries[i] = (struct directory_query){ names[first + i].bytes,
+							       names[first + i].length };
+		directory_find_batch(directory, queries, count, &call->slots[first]);
+	}
 }
 
 void call_write_name(const struct call *call, size_t index, struct buffer *out)

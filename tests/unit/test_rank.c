@@ -242,6 +242,20 @@ static void the_memo_stays_within_its_budget(void **state)
 	assert_int_equal(memo.bytes, 0);
 }
 
+static void a_batch_finds_what_single_lookups_do(void **state)
+{
+	const struct directory_query queries[] = { { "node-17", 7 }, { "node-17", 6 }, { "x", 1 } };
+	struct world world = world_new(0);
+	uint32_t slots[COUNT_OF(queries)];
+
+	(void)state;
+	directory_find_batch(&world.scene.fleet->directory, queries, COUNT_OF(queries), slots);
+	assert_memory_equal(slots, ((uint32_t[]){ 17, 1, NO_SLOT }), sizeof(slots));
+	directory_find_batch(&(struct directory){ 0 }, queries, 1, slots);
+	assert_int_equal(slots[0], NO_SLOT);
+	world_free(&world);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -249,6 +263,7 @@ int main(void)
 		cmocka_unit_test(the_memo_changes_no_score),
 		cmocka_unit_test(twins_cost_what_each_would_alone),
 		cmocka_unit_test(the_memo_stays_within_its_budget),
+		cmocka_unit_test(a_batch_finds_what_single_lookups_do),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

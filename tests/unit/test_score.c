@@ -12,9 +12,8 @@
 #define SINGLE(profile) "gpu.product=NVIDIA-A100-SXM4-40GB-MIG-" profile " mig.strategy=single"
 
 /* Each case runs with the two names both ways round, so that the fixed order decides nothing. */
-#define EACH_WAY(good, bad)                                                                        \
-	for (const char *good = "a", *bad = "b"; good != NULL;                                     \
-	     good = *good == 'a' ? "b" : NULL, bad = "a")
+#define EACH_WAY                                                                                   \
+	for (const char *good = "a", *bad = "b"; good; good = *bad == 'b' ? bad : NULL, bad = "a")
 
 /* Pods that came and went. */
 static void teach(struct scene *scene, int count, struct pod_sketch sketch)
@@ -65,7 +64,7 @@ static void wait_for(struct scene *scene, int count, struct pod_sketch sketch)
 static void the_smallest_device_that_will_do_wins(void **state)
 {
 	(void)state;
-	EACH_WAY(good, bad)
+	EACH_WAY
 	{
 		struct scene scene = scene_new("");
 
@@ -85,7 +84,7 @@ static void the_smallest_device_that_will_do_wins(void **state)
 static void gpus_keep_the_cpu_that_they_need(void **state)
 {
 	(void)state;
-	EACH_WAY(good, bad)
+	EACH_WAY
 	{
 		struct scene scene = scene_new("");
 
@@ -110,7 +109,7 @@ static void gpus_keep_the_cpu_that_they_need(void **state)
 static void an_empty_node_is_kept_for_large_pods(void **state)
 {
 	(void)state;
-	EACH_WAY(good, bad)
+	EACH_WAY
 	{
 		struct scene scene = scene_new("");
 
@@ -126,7 +125,7 @@ static void an_empty_node_is_kept_for_large_pods(void **state)
 static void a_useful_leftover_is_kept(void **state)
 {
 	(void)state;
-	EACH_WAY(good, bad)
+	EACH_WAY
 	{
 		struct scene scene = scene_new(NO_RESERVE);
 
@@ -142,7 +141,7 @@ static void a_useful_leftover_is_kept(void **state)
 static void a_large_pod_does_not_block_many_replicas(void **state)
 {
 	(void)state;
-	EACH_WAY(good, bad)
+	EACH_WAY
 	{
 		struct scene scene = scene_new(NO_RESERVE);
 

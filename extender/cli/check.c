@@ -128,7 +128,7 @@ static enum exit_status run(const struct options *options)
 const struct command check_command = {
 	.name = "check",
 	.operands = "POLICY...",
-	.summary = "validate policy files",
+	.summary = "Validate policy files",
 	.flags =
 		(const struct flag[]){
 			{ "output", "FORMAT", "text or json", "text", 'o' },

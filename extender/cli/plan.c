@@ -128,7 +128,7 @@ static const struct flag flags[] = {
 
 const struct command plan_command = {
 	.name = "plan",
-	.summary = "turn demand, or a cluster's waiting pods, into MIG layouts",
+	.summary = "Turn demand, or a cluster's waiting pods, into MIG layouts",
 	.flags = flags,
 	.run = run,
 };

@@ -242,7 +242,7 @@ done:
 
 const struct command simulate_command = {
 	.name = "simulate",
-	.summary = "replay a workload through the real placement code",
+	.summary = "Replay a workload through the real placement code",
 	.flags =
 		(const struct flag[]){
 			{ "nodes", "CSV", "a trace's list of nodes", NULL, 0 },

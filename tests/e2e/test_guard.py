@@ -53,6 +53,7 @@ def alice(cluster):
 
 def test_a_bound_pods_gpu_annotations_are_fixed(cluster, alice):
     before = pods.annotations_of(cluster.place(plain_pod("model", {"memory": "4Gi"})))
+    before.pop("slicefit.io/retry", None)  # there if the pod met a take-over, and free to write
     added = ["slicefit.io/models", "gpu-fraction", "gpu-memory.limit", "gpu-fraction-num-devices"]
     assert {pods.PLACEMENT, DEVICES} < set(before)
 

@@ -6,15 +6,6 @@
 #include "extender/cli/command.h"
 #include "policies/load.h"
 
-enum output {
-	OUTPUT_TEXT,
-	OUTPUT_JSON,
-};
-
-static const struct word output_words[] = { { "text", OUTPUT_TEXT },
-					    { "json", OUTPUT_JSON },
-					    { 0 } };
-
 /* What is legal, but cannot be what was meant. */
 static void find_warnings(const struct policy *policy, struct faults *warnings)
 {
@@ -99,15 +90,15 @@ static enum exit_status check_file(const char *path, json_t *files)
 static enum exit_status run(const struct options *options)
 {
 	enum exit_status worst = EXIT_FINE;
-	int output = OUTPUT_TEXT;
+	bool as_json;
 	json_t *files = NULL;
 	struct error err;
 
-	if (option_word(options, "output", output_words, &output, &err) < 0)
+	if (option_is_json(options, &as_json, &err) < 0)
 		return command_fail("%s", err.text);
 	if (options->operand_count == 0)
 		return command_fail("check needs a policy file, or - for standard input");
-	if (output == OUTPUT_JSON)
+	if (as_json)
 		files = json_array();
 	for (size_t i = 0; i < options->operand_count; i++) {
 		enum exit_status status = check_file(options->operands[i], files);

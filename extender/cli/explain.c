@@ -12,8 +12,6 @@
 #define QUESTIONS_MAX 1000
 #define LABEL_OPT_IN "slicefit.io/schedule"
 
-static const struct word output_words[] = { { "text", false }, { "json", true }, { 0 } };
-
 struct inquiry {
 	struct source source;
 	struct backdrop backdrop;
@@ -173,12 +171,12 @@ static enum exit_status run_explain(const struct options *options)
 	struct inquiry inquiry = { { see_node, see_pod, see_other, .context = &inquiry },
 				   .manifests = json_array() };
 	enum exit_status status = EXIT_BAD_INPUT;
-	int as_json = false;
+	bool as_json = false;
 	struct error err;
 
 	backdrop_open(&inquiry.backdrop, option_text(options, "scheduler-name"));
 	target_open(&inquiry.target);
-	if (option_word(options, "output", output_words, &as_json, &err) < 0 ||
+	if (option_is_json(options, &as_json, &err) < 0 ||
 	    read_arguments(options, &inquiry, &err) < 0) {
 		source_fail(&err);
 		goto done;

@@ -94,3 +94,13 @@ int option_word(const struct options *options, const char *name, const struct wo
 		return 0;
 	return error_wrap(err, "--%s", name);
 }
+
+int option_is_json(const struct options *options, bool *out, struct error *err)
+{
+	static const struct word formats[] = { { "text", false }, { "json", true }, { 0 } };
+	int is_json = false;
+	int rc = option_word(options, "output", formats, &is_json, err);
+
+	*out = is_json;
+	return rc;
+}

@@ -35,5 +35,7 @@ int option_count(const struct options *options, const char *name, int64_t min, i
 		 int64_t *out, struct error *err);
 int option_word(const struct options *options, const char *name, const struct word *words, int *out,
 		struct error *err);
+/* Reads --output, for a command whose formats are text and json. */
+int option_is_json(const struct options *options, bool *out, struct error *err);
 
 #endif

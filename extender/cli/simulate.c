@@ -18,21 +18,12 @@
 #define PROGRESS_TERMINAL_MS 200
 #define PROGRESS_LOG_MS 10000
 
-enum output {
-	OUTPUT_TEXT,
-	OUTPUT_JSON,
-};
-
-static const struct word output_words[] = { { "text", OUTPUT_TEXT },
-					    { "json", OUTPUT_JSON },
-					    { 0 } };
-
 struct simulation {
 	struct source source;
 	struct error fault; /* met while reading a cluster's pods, or "" */
 	struct workload workload;
 	struct results results;
-	int output;
+	bool as_json;
 
 	struct replay_setup setup; /* of the run in hand */
 	int64_t runs_done;
@@ -81,7 +72,7 @@ static int read_flags(const struct options *options, struct simulation *simulati
 			 &protocol->percent, err) < 0 ||
 	    option_count(options, "seeds", 1, SEEDS_MAX, &results->seed_count, err) < 0 ||
 	    option_count(options, "first-seed", 0, INT32_MAX, &results->first_seed, err) < 0 ||
-	    option_word(options, "output", output_words, &simulation->output, err) < 0)
+	    option_is_json(options, &simulation->as_json, err) < 0)
 		return -1;
 	return read_strategies(option_text(options, "strategy"), results, err);
 }
@@ -229,7 +220,7 @@ static enum exit_status run(const struct options *options)
 		run_contender(&simulation, &simulation.results.rows[i]);
 	if (simulation.has_shown && simulation.is_terminal)
 		fputs("\033[K", stderr);
-	if (simulation.output == OUTPUT_JSON)
+	if (simulation.as_json)
 		results_print_json(&simulation.results);
 	else
 		results_print_text(&simulation.results);

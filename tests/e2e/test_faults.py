@@ -37,6 +37,11 @@ def wait_watching(proxy):
     wait_until(lambda: len(proxy.watches) >= 2, "the watches of nodes and pods")
 
 
+def feed_lists(proxy):
+    """Leaves out the search for failed holders, which comes at any moment after start-up."""
+    return [call for call in proxy.calls("list") if "labelSelector" not in call.query]
+
+
 def test_a_burst_is_placed_exactly_while_the_watch_lags(cluster, proxy):
     cluster.add(nodes.dedicated("node", count=8))
     server = cluster.serve(kubeconfig=proxy.kubeconfig())
@@ -73,14 +78,14 @@ def test_a_cut_watch_resumes_without_a_list_and_loses_nothing(cluster, proxy):
     server, first, second = serve_one_card(cluster, proxy, share("first"), share("second"))
     assert server.bind(first, "node") == ""
     wait_watching(proxy)
-    lists = len(proxy.calls("list"))
+    lists = len(feed_lists(proxy))
 
     proxy.duplicates_events = True
     proxy.on("watch", faults.answer(500), times=4)
     proxy.cut_watches()
     cluster.api.delete("Pod", "first")
     wait_until(lambda: has_room(server, second), "the card to be free")
-    assert len(proxy.calls("list")) == lists
+    assert len(feed_lists(proxy)) == lists
 
 
 def test_a_pod_is_woken_when_the_scheduler_heard_of_the_room_first(cluster, proxy):

@@ -20,7 +20,7 @@ SOURCE_FLAGS := -std=c17 -I. -D_GNU_SOURCE -DSLICEFIT_VERSION='"$(VERSION)"' \
 ALL_CFLAGS = $(SOURCE_FLAGS) -g -pthread $(FLAGS_$(FLAVOUR)) $(WARNINGS) $(WERROR) $(CPPFLAGS) $(CFLAGS)
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lm
 
-SOURCES := $(wildcard common/*.c scoring/*.c policies/*.c kubeclient/*.c extender/*/*.c)
+SOURCES := $(wildcard common/*.c scoring/*/*.c policies/*.c kubeclient/*.c extender/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 MAIN := $(BUILD)/obj/extender/cli/main.o
 # Everything but main(), for the program, the tests and the benchmarks to link.

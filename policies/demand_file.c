@@ -7,7 +7,7 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "policies/gpus.h"
-#include "scoring/profile.h"
+#include "scoring/model/profile.h"
 
 #define CHOICES_MAX 64  /* of cards, or of a workload's profiles */
 #define WINDOWS_MAX 168 /* the hours of a week */

@@ -3,8 +3,8 @@
 #define POLICIES_DEMAND_FILE_H
 
 #include "policies/fields.h"
-#include "scoring/plan.h"
-#include "scoring/policy.h"
+#include "scoring/layouts/plan.h"
+#include "scoring/model/policy.h"
 
 #define DEMAND_BYTES_MAX ((size_t)4 << 20)
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "scoring/profile.h"
+#include "scoring/model/profile.h"
 
 #define MODELS_MAX 500
 #define PRODUCTS_MAX 32

@@ -3,7 +3,7 @@
 #define POLICIES_GPUS_H
 
 #include "policies/fields.h"
-#include "scoring/catalogue.h"
+#include "scoring/model/catalogue.h"
 
 extern const struct field gpu_fields[];
 

@@ -5,7 +5,7 @@
 #include "common/buffer.h"
 #include "common/faults.h"
 #include "policies/fields.h"
-#include "scoring/policy.h"
+#include "scoring/model/policy.h"
 
 #define POLICY_BYTES_MAX ((size_t)1 << 20)
 

@@ -3,7 +3,7 @@
 #define POLICIES_POOLS_H
 
 #include "policies/fields.h"
-#include "scoring/policy.h"
+#include "scoring/model/policy.h"
 
 /* The rows of a table whose struct has its settings at that offset. */
 /* clang-format off */

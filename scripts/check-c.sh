@@ -25,4 +25,12 @@ forbid '^policies/' '^#include "(?!(common|scoring|policies)/)' \
 forbid '^kubeclient/' '^#include "(?!(common|kubeclient)/)' "kubeclient/ includes only common/"
 forbid '^scoring/' '^#include [<"](jansson|curl/|microhttpd|sys/socket|time\.h|common/(json|clock))' \
 	"scoring/ is pure: no sockets, JSON or clock"
+
+# Each folder of the core includes only itself and those before it.
+earlier=
+for folder in model offers requests ledger ranking waiting delivery stranded layouts; do
+	earlier+=${earlier:+|}$folder
+	forbid "^scoring/$folder/" "^#include \"scoring/(?!($earlier)/)" \
+		"scoring/$folder/ includes only these folders of scoring/: $earlier"
+done
 exit $status

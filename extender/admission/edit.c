@@ -5,8 +5,8 @@
 
 #include "common/text.h"
 #include "extender/cluster/decode.h"
-#include "scoring/annotations.h"
-#include "scoring/operator_keys.h"
+#include "scoring/requests/annotations.h"
+#include "scoring/requests/operator_keys.h"
 
 #define VISIBLE_DEVICES "NVIDIA_VISIBLE_DEVICES"
 

@@ -3,7 +3,7 @@
 #define EXTENDER_ADMISSION_EDIT_H
 
 #include "common/json.h"
-#include "scoring/delivery.h"
+#include "scoring/delivery/delivery.h"
 
 /* Names the delivery: "fraction", or a resource without its "nvidia.com/". */
 #define LABEL_DELIVERY "slicefit.io/delivery"

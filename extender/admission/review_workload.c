@@ -1,6 +1,6 @@
 #include "common/text.h"
 #include "extender/admission/subject.h"
-#include "scoring/annotations.h"
+#include "scoring/requests/annotations.h"
 
 #define KIND_KSERVE "InferenceService"
 

@@ -5,7 +5,7 @@
 #include "extender/admission/edit.h"
 #include "extender/cluster/decode.h"
 #include "extender/cluster/decode_reach.h"
-#include "scoring/operator_keys.h"
+#include "scoring/requests/operator_keys.h"
 
 /* They are matched against every node with the lock held. */
 #define REACH_RULES_MAX 512

@@ -3,7 +3,7 @@
 #define EXTENDER_ADMISSION_SUBJECT_H
 
 #include "extender/admission/review.h"
-#include "scoring/delivery.h"
+#include "scoring/delivery/delivery.h"
 
 #define CONTAINER_KSERVE "kserve-container"
 

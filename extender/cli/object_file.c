@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "common/yaml.h"
 #include "extender/http/scanner.h"
-#include "scoring/vocabulary.h"
+#include "scoring/model/vocabulary.h"
 
 #define JSON_FILE_BYTES_MAX (2048 * MIB)
 #define MEMBERS_MAX 32 /* at the top of a document */

@@ -6,7 +6,7 @@
 
 #include "common/buffer.h"
 #include "extender/cli/command.h"
-#include "scoring/plan.h"
+#include "scoring/layouts/plan.h"
 
 enum plan_format {
 	PLAN_TEXT,

@@ -7,7 +7,7 @@
 #include "extender/cli/plan_layouts.h"
 #include "extender/cli/plan_survey.h"
 #include "extender/cli/source.h"
-#include "scoring/discovery.h"
+#include "scoring/offers/discovery.h"
 
 #define WAIT "kubectl wait node/%s --timeout=15m --for=jsonpath='{.%s.%s}'=%s"
 

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "common/buffer.h"
-#include "scoring/layout_cover.h"
+#include "scoring/layouts/layout_cover.h"
 
 struct layout_text {
 	char text[SLICES_MAX * (PROFILE_SIZE + 8)];

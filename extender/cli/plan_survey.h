@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "scoring/recut.h"
+#include "scoring/layouts/recut.h"
 
 /* Start from { .resources = json_object() }. */
 struct survey {

@@ -4,7 +4,7 @@
 
 #include "common/json.h"
 #include "extender/cli/options.h"
-#include "scoring/fleet.h"
+#include "scoring/ledger/fleet.h"
 
 /* clang-format off */
 #define SOURCE_FLAGS \

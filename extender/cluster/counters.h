@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "scoring/reason.h"
+#include "scoring/model/reason.h"
 
 #define LATENCY_BUCKET_COUNT 12
 

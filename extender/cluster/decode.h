@@ -3,7 +3,7 @@
 #define EXTENDER_CLUSTER_DECODE_H
 
 #include "common/json.h"
-#include "scoring/pod.h"
+#include "scoring/ledger/pod.h"
 
 #define LABEL_HOLDER "slicefit.io/holder"
 

@@ -3,7 +3,7 @@
 
 #include "common/text.h"
 #include "extender/cluster/decode.h"
-#include "scoring/profile.h"
+#include "scoring/model/profile.h"
 
 #define CONDITION_FRACTIONING "gpu-fractioning.nvidia.com/Ready"
 

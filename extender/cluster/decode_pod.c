@@ -2,9 +2,9 @@
 #include "extender/cluster/decode.h"
 #include "extender/cluster/decode_reach.h"
 #include "extender/cluster/record.h"
-#include "scoring/annotations.h"
-#include "scoring/card_list.h"
-#include "scoring/profile.h"
+#include "scoring/model/profile.h"
+#include "scoring/offers/card_list.h"
+#include "scoring/requests/annotations.h"
 
 struct host_peaks {
 	struct peak cpu_milli;

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "extender/cluster/decode.h"
-#include "scoring/opening.h"
+#include "scoring/waiting/opening.h"
 
 const struct kube_collection all_nodes = { .path = "/api/v1/nodes" };
 const struct kube_collection live_pods = {

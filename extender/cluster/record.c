@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "scoring/annotations.h"
-#include "scoring/operator_keys.h"
+#include "scoring/requests/annotations.h"
+#include "scoring/requests/operator_keys.h"
 
 char *record_write(const struct grant *grant, const char *uid)
 {

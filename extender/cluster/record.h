@@ -3,7 +3,7 @@
 #define EXTENDER_CLUSTER_RECORD_H
 
 #include "common/json.h"
-#include "scoring/fleet.h"
+#include "scoring/ledger/fleet.h"
 
 #define RECORD_VERSION 1
 #define RECORD_BYTES_MAX 16384

@@ -10,9 +10,9 @@
 #include "extender/cluster/counters.h"
 #include "kubeclient/objects.h"
 #include "kubeclient/watch.h"
-#include "scoring/admissions.h"
-#include "scoring/exposed.h"
-#include "scoring/rank.h"
+#include "scoring/delivery/admissions.h"
+#include "scoring/ranking/rank.h"
+#include "scoring/waiting/exposed.h"
 
 #define TERM_SIZE 512
 

@@ -7,8 +7,8 @@
 #include "extender/cluster/record.h"
 #include "extender/control/fence.h"
 #include "extender/control/jobs.h"
-#include "scoring/annotations.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
+#include "scoring/requests/annotations.h"
 
 #define ATTEMPTS_MAX 4
 #define TWIN_WAIT_MS 4000

@@ -3,7 +3,7 @@
 #define EXTENDER_CONTROL_BUDGETS_H
 
 #include "kubeclient/client.h"
-#include "scoring/victims.h"
+#include "scoring/waiting/victims.h"
 
 /* Start from { 0 }. */
 struct budgets {

@@ -10,7 +10,7 @@
 #include "extender/control/notices.h"
 #include "extender/control/preemption.h"
 #include "extender/control/wake.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
 
 #define WORKER_COUNT 4
 #define TICK_MS 50

@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "extender/cluster/decode.h"
 #include "extender/control/jobs.h"
-#include "scoring/annotations.h"
+#include "scoring/requests/annotations.h"
 
 #define LEASE_POLL_MS 500
 /* Within the scheduler's default time-out. */

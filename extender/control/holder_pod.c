@@ -1,7 +1,7 @@
 #include "extender/control/holder_pod.h"
 
 #include "extender/cluster/decode.h"
-#include "scoring/opening.h"
+#include "scoring/waiting/opening.h"
 
 #define REPORT_CARD "nvidia-smi --query-gpu=uuid --format=csv,noheader >/dev/termination-log"
 /*

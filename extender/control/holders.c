@@ -9,9 +9,9 @@
 #include "extender/control/fence.h"
 #include "extender/control/holder_pod.h"
 #include "extender/control/jobs.h"
-#include "scoring/opening.h"
-#include "scoring/place.h"
-#include "scoring/refusal.h"
+#include "scoring/ledger/place.h"
+#include "scoring/waiting/opening.h"
+#include "scoring/waiting/refusal.h"
 
 /* Time for a first pull of the image. */
 #define OPENING_MAX_MS 300000

@@ -6,9 +6,9 @@
 #include "extender/control/fence.h"
 #include "extender/control/jobs.h"
 #include "extender/control/wake.h"
-#include "scoring/fractions.h"
-#include "scoring/place.h"
-#include "scoring/refusal.h"
+#include "scoring/ledger/fractions.h"
+#include "scoring/ledger/place.h"
+#include "scoring/waiting/refusal.h"
 
 /* After a refusal the scheduler may find victims of its own, on nodes that it did not offer. */
 #define DELAY_MS 500

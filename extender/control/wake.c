@@ -3,8 +3,8 @@
 #include "extender/control/fence.h"
 #include "extender/control/holders.h"
 #include "extender/control/jobs.h"
-#include "scoring/place.h"
-#include "scoring/refusal.h"
+#include "scoring/ledger/place.h"
+#include "scoring/waiting/refusal.h"
 
 /* Up to this many, the ranker's memo of a request costs more than it saves. */
 #define FEW_NODES 64

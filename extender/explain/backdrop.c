@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "extender/cluster/decode.h"
 #include "extender/report/document.h"
-#include "scoring/profile.h"
+#include "scoring/model/profile.h"
 
 void backdrop_open(struct backdrop *backdrop, const char *scheduler_name)
 {

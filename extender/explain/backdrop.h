@@ -3,7 +3,7 @@
 #define EXTENDER_EXPLAIN_BACKDROP_H
 
 #include "common/json.h"
-#include "scoring/rank.h"
+#include "scoring/ranking/rank.h"
 
 #define DEFAULT_SCHEDULER "default-scheduler"
 

@@ -8,7 +8,7 @@
 #include "extender/cluster/decode.h"
 #include "extender/explain/figures.h"
 #include "extender/report/document.h"
-#include "scoring/annotations.h"
+#include "scoring/requests/annotations.h"
 
 #define SLIP_EDITS_MAX 2 /* a label this close to the one wanted may be what was meant */
 

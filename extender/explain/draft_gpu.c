@@ -7,9 +7,9 @@
 #include "extender/explain/draft.h"
 #include "extender/explain/figures.h"
 #include "extender/report/document.h"
-#include "scoring/annotations.h"
-#include "scoring/operator_keys.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
+#include "scoring/requests/annotations.h"
+#include "scoring/requests/operator_keys.h"
 
 #define KEY(name) ANNOTATION_PREFIX name
 

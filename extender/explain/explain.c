@@ -8,8 +8,8 @@
 #include "extender/explain/figures.h"
 #include "extender/explain/remedy.h"
 #include "extender/report/document.h"
-#include "scoring/opening.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
+#include "scoring/waiting/opening.h"
 
 #define RUNNERS_UP_MAX 3
 

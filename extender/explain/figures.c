@@ -5,9 +5,9 @@
 
 #include "common/text.h"
 #include "extender/report/document.h"
-#include "scoring/fractions.h"
-#include "scoring/place.h"
-#include "scoring/replicas.h"
+#include "scoring/ledger/fractions.h"
+#include "scoring/ledger/place.h"
+#include "scoring/ledger/replicas.h"
 
 struct size_text cpu_format(int64_t milli)
 {

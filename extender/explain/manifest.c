@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "extender/admission/subject.h"
 #include "extender/report/document.h"
-#include "scoring/profile.h"
+#include "scoring/model/profile.h"
 
 bool manifest_question(json_t *object, const char *namespace, struct question *out)
 {

@@ -4,9 +4,9 @@
 #include "common/text.h"
 #include "extender/explain/explain.h"
 #include "extender/report/document.h"
-#include "scoring/annotations.h"
-#include "scoring/exposed.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
+#include "scoring/requests/annotations.h"
+#include "scoring/waiting/exposed.h"
 
 static void add_blocker(json_t *blockers, const char *name, json_t *text)
 {

@@ -11,9 +11,9 @@
 #include "extender/admission/patch.h"
 #include "extender/explain/draft.h"
 #include "extender/report/document.h"
-#include "scoring/annotations.h"
-#include "scoring/place.h"
-#include "scoring/victims.h"
+#include "scoring/ledger/place.h"
+#include "scoring/requests/annotations.h"
+#include "scoring/waiting/victims.h"
 
 #define STEPS_MAX 6
 #define DRAFTS_TRIED_MAX 100

@@ -7,8 +7,8 @@
 #include "extender/admission/subject.h"
 #include "extender/cluster/decode.h"
 #include "extender/cluster/decode_reach.h"
-#include "scoring/opening.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
+#include "scoring/waiting/opening.h"
 
 #define TAINT_CORDON "node.kubernetes.io/unschedulable"
 

@@ -4,7 +4,7 @@
 
 #include "extender/admission/verdict.h"
 #include "extender/explain/backdrop.h"
-#include "scoring/reach.h"
+#include "scoring/requests/reach.h"
 
 /* Everything but the backdrop is owned. */
 struct trial {

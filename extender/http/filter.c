@@ -6,8 +6,8 @@
 #include "extender/control/wake.h"
 #include "extender/http/call.h"
 #include "extender/http/routes.h"
-#include "scoring/place.h"
-#include "scoring/refusal.h"
+#include "scoring/ledger/place.h"
+#include "scoring/waiting/refusal.h"
 
 static void refuse(struct call *call, struct pod *pod, int64_t now_ms)
 {

@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "extender/http/metrics_text.h"
-#include "scoring/stranded.h"
+#include "scoring/stranded/stranded.h"
 
 /* Nodes name their own models, so further ones share the label "other". */
 #define MODELS_MAX 32

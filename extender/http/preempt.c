@@ -10,7 +10,7 @@
 #include "extender/http/call.h"
 #include "extender/http/routes.h"
 #include "extender/http/scanner.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
 
 /* Each round reads the budgets of the namespaces that the last one chose victims in. */
 #define ROUNDS_MAX 4

@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "extender/http/call.h"
 #include "extender/http/routes.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
 
 static void decide(struct call *call, struct pod *pod)
 {

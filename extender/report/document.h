@@ -7,7 +7,7 @@
 
 #include "common/json.h"
 #include "common/quantity.h"
-#include "scoring/request.h"
+#include "scoring/requests/request.h"
 
 /* The whole number there, or 0. */
 #define JSON_COUNT(value, ...) ((int64_t)json_integer_value(JSON_AT(value, __VA_ARGS__)))

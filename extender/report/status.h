@@ -3,7 +3,7 @@
 #define EXTENDER_REPORT_STATUS_H
 
 #include "extender/report/document.h"
-#include "scoring/stranded.h"
+#include "scoring/stranded/stranded.h"
 
 /* The caller owns the result, which keeps nothing of the fleet's. */
 json_t *status_document(const struct fleet *fleet);

@@ -1,7 +1,7 @@
 /* One node of the status document. */
 #include "common/text.h"
 #include "extender/report/status.h"
-#include "scoring/discovery.h"
+#include "scoring/offers/discovery.h"
 
 static const char *const card_states[] = {
 	[CARD_OPEN] = "open",

@@ -5,7 +5,7 @@
 #include "common/random.h"
 #include "extender/simulate/baselines.h"
 #include "extender/simulate/fgd.h"
-#include "scoring/rank.h"
+#include "scoring/ranking/rank.h"
 
 /* slicefit's strategies keep their numbers. */
 enum contender {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "scoring/memo.h"
+#include "scoring/ranking/memo.h"
 
 /* The typical pods are the commonest shapes that make up this much of the list. */
 #define TYPICAL_COVERAGE 0.95

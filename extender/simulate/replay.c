@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "common/text.h"
-#include "scoring/market.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
+#include "scoring/ranking/market.h"
 
 struct tenancy {
 	struct pod *pod; /* NULL unless it is running */

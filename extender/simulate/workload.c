@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "extender/cluster/decode_reach.h"
-#include "scoring/delivery.h"
-#include "scoring/market.h"
-#include "scoring/place.h"
+#include "scoring/delivery/delivery.h"
+#include "scoring/ledger/place.h"
+#include "scoring/ranking/market.h"
 
 static struct territory *territory_of(struct workload *workload, const json_t *pod)
 {

@@ -3,8 +3,8 @@
 #define EXTENDER_SIMULATE_WORKLOAD_H
 
 #include "common/json.h"
-#include "scoring/fleet.h"
-#include "scoring/reach.h"
+#include "scoring/ledger/fleet.h"
+#include "scoring/requests/reach.h"
 
 #define WORKLOAD_PODS_MAX 1000000
 

@@ -16,22 +16,22 @@ pytestmark = pytest.mark.skipif(not isolation.is_available(), reason=isolation.U
 # What the checker must say, and the change to the source that earns it.
 BREAKAGES = {
     "over-committed": (
-        "scoring/usage.c",
+        "scoring/ledger/usage.c",
         "card->booked_mib += booking->mib > 0 ? booking->mib :",
         "card->booked_mib += booking->mib > 0 ? booking->mib * 9 / 10 :",
     ),
     "two modes": (
-        "scoring/fractions.c",
+        "scoring/ledger/fractions.c",
         "return REASON_MODE_TAKEN;",
         "return FITS;",
     ),
     "quota exceeded": (
-        "scoring/place.c",
+        "scoring/ledger/place.c",
         "left_mib - fleet_charged_mib(fleet, namespace)",
         "left_mib - fleet_charged_mib(fleet, namespace) / 2",
     ),
     "leaked charge|left waiting": (
-        "scoring/fleet.c",
+        "scoring/ledger/fleet.c",
         "account->charged_mib += charged_mib - pod->charged_mib;",
         "account->charged_mib += charged_mib - pod->charged_mib + (charged_mib > 0);",
     ),

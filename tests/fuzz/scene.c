@@ -2,8 +2,8 @@
 
 #include "extender/cluster/decode.h"
 #include "extender/cluster/record.h"
-#include "scoring/place.h"
-#include "scoring/stranded.h"
+#include "scoring/ledger/place.h"
+#include "scoring/stranded/stranded.h"
 #include "tests/fuzz/target.h"
 
 #define COPIES_MAX 3

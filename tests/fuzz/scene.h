@@ -6,7 +6,7 @@
 #define TESTS_FUZZ_SCENE_H
 
 #include "common/json.h"
-#include "scoring/fleet.h"
+#include "scoring/ledger/fleet.h"
 
 /*
  * Each line is an annotation, or after a digit a resource of that container: 0 is an init

@@ -13,7 +13,7 @@
 #include <cmocka.h>
 
 #include "common/json.h"
-#include "scoring/place.h"
+#include "scoring/ledger/place.h"
 
 #define A100 "gpu.product=NVIDIA-A100-SXM4-40GB gpu.memory=40960 "
 #define CARD_16GI "gpu.product=Tesla-V100-SXM2-16GB gpu.memory=16384 "

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/file.h"
-#include "scoring/annotations.h"
+#include "scoring/requests/annotations.h"
 #include "tests/unit/scene.h"
 
 static char *read_page(const char *path)

@@ -1,4 +1,4 @@
-#include "scoring/opening.h"
+#include "scoring/waiting/opening.h"
 #include "tests/unit/scene.h"
 
 #define MAIN "nvidia.com/container.main."

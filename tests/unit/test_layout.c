@@ -8,8 +8,8 @@
 
 #include "common/random.h"
 #include "policies/load.h"
-#include "scoring/layout_cover.h"
-#include "scoring/layout_relax.h"
+#include "scoring/layouts/layout_cover.h"
+#include "scoring/layouts/layout_relax.h"
 #include "tests/unit/default_policy.h"
 
 #define BRUTE_INSTANCES_MAX 11

@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "common/random.h"
-#include "scoring/assessor.h"
-#include "scoring/prices.h"
-#include "scoring/rank.h"
+#include "scoring/ranking/assessor.h"
+#include "scoring/ranking/prices.h"
+#include "scoring/ranking/rank.h"
 #include "tests/unit/scene.h"
 
 #define SEEDS 6

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "extender/cluster/record.h"
-#include "scoring/annotations.h"
+#include "scoring/requests/annotations.h"
 #include "tests/unit/scene.h"
 
 #define MAIN "nvidia.com/container.main."

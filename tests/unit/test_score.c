@@ -1,9 +1,9 @@
 /* Where each strategy puts a pod, and what least-stranded learns from the pods that it has seen. */
 
 #include "extender/cluster/decode.h"
-#include "scoring/demand.h"
-#include "scoring/leftovers.h"
-#include "scoring/rank.h"
+#include "scoring/ranking/demand.h"
+#include "scoring/ranking/leftovers.h"
+#include "scoring/ranking/rank.h"
 #include "tests/unit/scene.h"
 
 #define NODES_MAX 16

@@ -1,6 +1,6 @@
 #include "common/random.h"
 #include "common/text.h"
-#include "scoring/stranded.h"
+#include "scoring/stranded/stranded.h"
 #include "tests/unit/scene.h"
 
 #define SEEDS 200

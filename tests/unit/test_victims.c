@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "common/random.h"
-#include "scoring/victims.h"
+#include "scoring/waiting/victims.h"
 #include "tests/unit/scene.h"
 
 #define SEEDS 300

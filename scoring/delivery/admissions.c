@@ -1,0 +1,58 @@
+#include "scoring/delivery/admissions.h"
+
+#include "common/hash.h"
+#include "common/text.h"
+
+static void forget(struct admissions *admissions, struct admission *admission)
+{
+	DL_DELETE(admissions->oldest, admission);
+	admissions->count--;
+	request_free(&admission->request);
+	reach_free(&admission->reach);
+	free(admission);
+}
+
+void admissions_add(struct admissions *admissions, struct request *request, struct reach *reach,
+		    int64_t now_ms)
+{
+	struct admission *admission = xcalloc(1, sizeof(*admission));
+
+	*admission = (struct admission){ .request = *request, .reach = *reach, .at_ms = now_ms };
+	*request = (struct request){ 0 };
+	*reach = (struct reach){ 0 };
+	DL_APPEND(admissions->oldest, admission);
+	if (++admissions->count > ADMISSIONS_MAX)
+		forget(admissions, admissions->oldest);
+}
+
+/* Later webhooks may add containers and CPU, so only the GPU is compared. */
+static bool ask_alike(const struct request *a, const struct request *b)
+{
+	return a->claim_count > 0 && a->claim_count == b->claim_count &&
+	       text_equal(a->namespace, b->namespace) &&
+	       text_equal(a->claims->resource, b->claims->resource) &&
+	       a->claims->units == b->claims->units &&
+	       need_equal(a->claims->memory, b->claims->memory);
+}
+
+void admissions_meet(struct admissions *admissions, const struct request *request)
+{
+	struct admission *admission = request->is_annotated ? admissions->oldest : NULL;
+
+	while (admission != NULL && !ask_alike(request, &admission->request))
+		admission = admission->next;
+	if (admission != NULL)
+		forget(admissions, admission);
+}
+
+void admissions_expire(struct admissions *admissions, int64_t now_ms)
+{
+	while (admissions->oldest != NULL &&
+	       admissions->oldest->at_ms <= now_ms - ADMISSION_LIFE_MS)
+		forget(admissions, admissions->oldest);
+}
+
+void admissions_free(struct admissions *admissions)
+{
+	admissions_expire(admissions, INT64_MAX);
+}

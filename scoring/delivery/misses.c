@@ -1,0 +1,98 @@
+#include "scoring/delivery/misses.h"
+
+#include "common/text.h"
+
+/* A slice holds up to a tenth less than its name says: 1g.23gb has 20.5 GiB. */
+#define NEAR_ENOUGH ((struct share){ 88, 100 })
+#define GIB_MIB 1024
+
+static bool are_alike(const struct miss *a, const struct miss *b)
+{
+	return a->offer.kind == b->offer.kind && a->room_mib == b->room_mib &&
+	       text_equal(a->offer.resource, b->offer.resource) &&
+	       text_equal(a->offer.model, b->offer.model);
+}
+
+/* The reasons come in the order they are checked, so a later one got further. */
+static int progress(const struct miss *miss)
+{
+	if (miss->lacks_consent)
+		return REASON_COUNT + 1;
+	return miss->reason == FITS || miss->reason == REASON_QUOTA ? REASON_COUNT
+								    : (int)miss->reason;
+}
+
+static bool is_nearer(const struct miss *a, const struct miss *b)
+{
+	return progress(a) != progress(b) ? progress(a) > progress(b) : a->room_mib > b->room_mib;
+}
+
+void misses_add(struct delivery *delivery, const struct miss *miss, struct need need)
+{
+	struct miss *misses = delivery->misses;
+	size_t at = 0;
+
+	if (miss->reason == REASON_TOO_SMALL && miss->room_mib < need.mib &&
+	    miss->room_mib >= share_of(NEAR_ENOUGH, need.mib) &&
+	    miss->room_mib > delivery->near_miss.room_mib)
+		delivery->near_miss = *miss;
+
+	while (at < delivery->miss_count && !are_alike(&misses[at], miss))
+		at++;
+	if (at == delivery->miss_count && at < MISSES_MAX)
+		delivery->miss_count++;
+	else if (!is_nearer(miss, &misses[at = MIN(at, MISSES_MAX - 1)]))
+		return;
+	for (; at > 0 && is_nearer(miss, &misses[at - 1]); at--)
+		misses[at] = misses[at - 1];
+	misses[at] = *miss;
+}
+
+static void describe(const struct miss *miss, struct buffer *out)
+{
+	const struct offer *offer = &miss->offer;
+
+	buffer_add(out, offer->kind == OFFER_FRACTION ? "an enforced fraction" : offer->resource);
+	if (offer->model[0] != '\0')
+		buffer_printf(out, " on %s", offer->model);
+	if (miss->room_mib > 0)
+		buffer_printf(out, " (%s)", size_format(miss->room_mib).text);
+}
+
+static const char *obstacle(const struct miss *miss)
+{
+	if (miss->lacks_consent)
+		return "it is time-sliced, which enforces nothing; to accept that, add "
+		       "slicefit.io/isolation: none";
+	return miss->reason == FITS ? barriers[miss->barrier].text : reasons[miss->reason].text;
+}
+
+void delivery_explain_misses(const struct delivery *delivery, struct buffer *out)
+{
+	buffer_add(out, "no GPU in the cluster could ever fit this pod");
+	if (delivery->miss_count == 0)
+		buffer_add(out, ": no node offers any. If their pool is scaled to zero, name a "
+				"slicefit.io/profile, or request the GPU resource yourself");
+	for (size_t i = 0; i < delivery->miss_count; i++) {
+		buffer_add(out, i == 0 ? ". The nearest: " : "; ");
+		describe(&delivery->misses[i], out);
+		/* Neighbours that fail alike share one explanation. */
+		while (i + 1 < delivery->miss_count &&
+		       obstacle(&delivery->misses[i + 1]) == obstacle(&delivery->misses[i])) {
+			buffer_add(out, ", ");
+			describe(&delivery->misses[++i], out);
+		}
+		buffer_printf(out, ": %s", obstacle(&delivery->misses[i]));
+	}
+}
+
+void delivery_explain_near_miss(const struct delivery *delivery, struct need need,
+				struct buffer *out)
+{
+	int64_t room_mib = delivery->near_miss.room_mib;
+
+	buffer_printf(out, "%s just misses ", size_format(need.mib).text);
+	describe(&delivery->near_miss, out);
+	buffer_printf(out, "; %s fits",
+		      size_format(room_mib - (room_mib > GIB_MIB ? room_mib % GIB_MIB : 0)).text);
+}

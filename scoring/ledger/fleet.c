@@ -1,0 +1,316 @@
+#include "scoring/ledger/fleet.h"
+
+#include <string.h>
+
+#include "common/text.h"
+
+struct fleet *fleet_new(const struct policy *policy)
+{
+	struct fleet *fleet = xcalloc(1, sizeof(*fleet));
+
+	fleet->policy = policy;
+	fleet->lowest_priority = INT32_MAX;
+	fleet->highest_refused_priority = INT32_MIN;
+	return fleet;
+}
+
+struct ask fleet_ask(const struct fleet *fleet, const struct request *request)
+{
+	return (struct ask){ request, policy_namespace(fleet->policy, request->namespace) };
+}
+
+int64_t fleet_charged_mib(const struct fleet *fleet, const char *namespace)
+{
+	struct account *account;
+
+	HASH_FIND_STR(fleet->accounts, namespace, account);
+	return account != NULL ? account->charged_mib : 0;
+}
+
+static void set_charge(struct fleet *fleet, struct pod *pod, int64_t charged_mib)
+{
+	struct account *account;
+
+	if (charged_mib == pod->charged_mib)
+		return;
+	HASH_FIND_STR(fleet->accounts, pod->request.namespace, account);
+	if (account == NULL) {
+		account = xcalloc(1, sizeof(*account));
+		TEXT_SET(account->namespace, pod->request.namespace);
+		HASH_ADD_STR(fleet->accounts, namespace, account);
+	}
+	account->charged_mib += charged_mib - pod->charged_mib;
+	pod->charged_mib = charged_mib;
+	if (account->charged_mib == 0) {
+		HASH_DEL(fleet->accounts, account);
+		free(account);
+	}
+}
+
+void fleet_node_changed(struct fleet *fleet, struct node *node)
+{
+	node->is_usage_current = false;
+	fleet->node_revisions[node->slot] = ++fleet->revision;
+}
+
+static void read_node(struct fleet *fleet, struct node *node)
+{
+	struct pod *pod;
+
+	node->policy = fleet->policy;
+	node->pool = policy_pool(fleet->policy, &node->facts.labels);
+	inventory_free(&node->inventory);
+	inventory_read(&node->facts, &fleet->policy->catalogue, node_settings(node),
+		       &node->inventory);
+	DL_FOREACH(node->pods, pod) {
+		if (pod_is_charged(pod))
+			set_charge(fleet, pod, usage_pod_mib(pod));
+	}
+	fleet_node_changed(fleet, node);
+	fleet->layout_revision = fleet->revision;
+}
+
+void fleet_set_policy(struct fleet *fleet, const struct policy *policy)
+{
+	fleet->policy = policy;
+	fleet->layout_revision = ++fleet->revision;
+	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
+		if (fleet->nodes[slot] != NULL)
+			read_node(fleet, fleet->nodes[slot]);
+	}
+}
+
+struct node *fleet_node(const struct fleet *fleet, const char *name)
+{
+	uint32_t slot = directory_find(&fleet->directory, name, strlen(name));
+
+	return slot != NO_SLOT ? fleet->nodes[slot] : NULL;
+}
+
+static uint32_t take_slot(struct fleet *fleet)
+{
+	size_t count = fleet->slot_count;
+
+	for (uint32_t slot = 0; fleet->directory.count < count && slot < count; slot++) {
+		if (fleet->nodes[slot] == NULL)
+			return slot;
+	}
+	(void)ARRAY_PUSH(fleet->node_revisions, count);
+	(void)ARRAY_PUSH(fleet->nodes, fleet->slot_count);
+	return (uint32_t)count - 1;
+}
+
+/* Pods can be heard of before their node, and after it is gone. */
+static struct node *node_named(struct fleet *fleet, const char *name)
+{
+	struct node *node = fleet_node(fleet, name);
+
+	if (node != NULL)
+		return node;
+	node = xcalloc(1, sizeof(*node));
+	node->facts.name = xstrdup(name);
+	node->slot = take_slot(fleet);
+	fleet->nodes[node->slot] = node;
+	directory_add(&fleet->directory, name, node->slot);
+	read_node(fleet, node);
+	return node;
+}
+
+static void drop_if_unused(struct fleet *fleet, struct node *node)
+{
+	if (node == NULL || node->is_present || node->pods != NULL)
+		return;
+	fleet->nodes[node->slot] = NULL;
+	directory_remove(&fleet->directory, node->facts.name);
+	node_facts_free(&node->facts);
+	inventory_free(&node->inventory);
+	usage_free(&node->usage);
+	free(node);
+}
+
+struct node *fleet_put_node(struct fleet *fleet, struct node_facts *facts)
+{
+	struct node *node = node_named(fleet, facts->name);
+
+	node->seen_revision = ++fleet->revision;
+	if (node->is_present && node_facts_equal(&node->facts, facts)) {
+		node_facts_free(facts);
+		return node;
+	}
+	if (!node->is_present)
+		node->added_revision = fleet->revision;
+	node->is_present = true;
+	node_facts_free(&node->facts);
+	node->facts = *facts;
+	*facts = (struct node_facts){ 0 };
+	read_node(fleet, node);
+	return node;
+}
+
+void fleet_remove_node(struct fleet *fleet, struct node *node)
+{
+	char *name = xstrdup(node->facts.name);
+
+	node_facts_free(&node->facts);
+	node->facts.name = name;
+	node->is_present = false;
+	read_node(fleet, node);
+	drop_if_unused(fleet, node);
+}
+
+static void attach(struct fleet *fleet, struct pod *pod, struct node *node, enum pod_state state)
+{
+	pod->state = state;
+	pod->node = node;
+	if (node == NULL) {
+		DL_APPEND(fleet->waiting, pod);
+		return;
+	}
+	DL_APPEND(node->pods, pod);
+	node->holder_count += pod->holder != NULL;
+	if (state == POD_HELD) {
+		DL_APPEND2(fleet->held, pod, prev_held, next_held);
+		node->hold_count++;
+	} else {
+		set_charge(fleet, pod, usage_pod_mib(pod));
+		pod_forget_refusal(pod);
+		if (pod->request.claim_count > 0)
+			fleet->lowest_priority = MIN(fleet->lowest_priority, pod->priority);
+	}
+	fleet_node_changed(fleet, node);
+}
+
+/* Returns the node that it was on, for drop_if_unused(). */
+static struct node *detach(struct fleet *fleet, struct pod *pod)
+{
+	struct node *node = pod->node;
+
+	if (node == NULL) {
+		DL_DELETE(fleet->waiting, pod);
+		return NULL;
+	}
+	DL_DELETE(node->pods, pod);
+	node->holder_count -= pod->holder != NULL;
+	if (pod->state == POD_HELD) {
+		DL_DELETE2(fleet->held, pod, prev_held, next_held);
+		node->hold_count--;
+	}
+	set_charge(fleet, pod, 0);
+	fleet_node_changed(fleet, node);
+	return node;
+}
+
+void fleet_assign(struct fleet *fleet, struct pod *pod, struct node *node, struct grant *grant,
+		  enum pod_state state)
+{
+	struct node *left = detach(fleet, pod);
+
+	grant_free(&pod->grant);
+	pod->grant = *grant;
+	*grant = (struct grant){ 0 };
+	attach(fleet, pod, node, state);
+	drop_if_unused(fleet, left);
+}
+
+void fleet_release(struct fleet *fleet, struct pod *pod)
+{
+	fleet_assign(fleet, pod, NULL, &(struct grant){ 0 }, POD_WAITING);
+	/* With its hold gone, every node is worth another look. */
+	if (pod->history.refusal != NULL)
+		pod->history.refusal->checked_revision = 0;
+}
+
+struct pod *fleet_pod(const struct fleet *fleet, const char *uid)
+{
+	struct pod *pod;
+
+	HASH_FIND_STR(fleet->pods, uid, pod);
+	return pod;
+}
+
+void fleet_remove_pod(struct fleet *fleet, struct pod *pod)
+{
+	struct node *promised = pod->nominated_node ? fleet_node(fleet, pod->nominated_node) : NULL;
+
+	/* A card that was kept for it may be opened now. */
+	if (promised != NULL)
+		fleet_node_changed(fleet, promised);
+	drop_if_unused(fleet, detach(fleet, pod));
+	HASH_DEL(fleet->pods, pod);
+	pod_free(pod);
+}
+
+static void inherit_holder(struct node *node, struct holder *holder, const struct holder *old)
+{
+	if (holder == NULL || old == NULL)
+		return;
+	/* While its init container runs again after a reboot, the status names no card. */
+	if (holder->uuid[0] == '\0')
+		TEXT_SET(holder->uuid, old->uuid);
+	holder->is_closing = old->is_closing;
+	holder->since_ms = holder->is_ready == old->is_ready ? old->since_ms : 0;
+	if (holder->is_ready && !old->is_ready)
+		node->holder_failures = 0;
+}
+
+static void replace_pod(struct fleet *fleet, struct pod *old, struct pod *pod)
+{
+	bool is_bound = pod->node_name != NULL;
+	struct node *node = is_bound ? node_named(fleet, pod->node_name) : old->node;
+
+	pod->history = old->history;
+	old->history.refusal = NULL;
+	inherit_holder(node, pod->holder, old->holder);
+	/* A grant is fixed at bind, whatever is done to its record later. */
+	if (!is_bound || (old->state == POD_BOUND && old->grant.is_ours)) {
+		grant_free(&pod->grant);
+		pod->grant = old->grant;
+		old->grant = (struct grant){ 0 };
+	}
+	attach(fleet, pod, node, is_bound ? POD_BOUND : old->state);
+	fleet_remove_pod(fleet, old);
+}
+
+struct pod *fleet_put_pod(struct fleet *fleet, struct pod *pod)
+{
+	struct pod *old = fleet_pod(fleet, pod->uid);
+	bool is_new = old == NULL;
+
+	if (!is_new && old->state == POD_BOUND && pod->node_name == NULL) {
+		pod_free(pod);
+		return old;
+	}
+	if (!is_new)
+		replace_pod(fleet, old, pod);
+	else if (pod->node_name != NULL)
+		attach(fleet, pod, node_named(fleet, pod->node_name), POD_BOUND);
+	else
+		attach(fleet, pod, NULL, POD_WAITING);
+	HASH_ADD_KEYPTR(hh, fleet->pods, pod->uid, (unsigned)strlen(pod->uid), pod);
+	if (is_new)
+		pod->history.arrival = pod->history.seen_revision = ++fleet->revision;
+	if (is_new && fleet->on_new_pod != NULL)
+		fleet->on_new_pod(fleet->context, pod);
+	return pod;
+}
+
+void fleet_free(struct fleet *fleet)
+{
+	struct pod *pod;
+	struct pod *next;
+
+	if (fleet == NULL)
+		return;
+	HASH_ITER(hh, fleet->pods, pod, next)
+		fleet_remove_pod(fleet, pod);
+	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
+		if (fleet->nodes[slot] == NULL)
+			continue;
+		fleet->nodes[slot]->is_present = false;
+		drop_if_unused(fleet, fleet->nodes[slot]);
+	}
+	directory_free(&fleet->directory);
+	free(fleet->nodes);
+	free(fleet->node_revisions);
+	free(fleet);
+}

@@ -1,0 +1,71 @@
+/*
+ * The ledger: every node and pod, and what each namespace is charged. It takes no lock and reads
+ * no clock. A pointer to a node or pod holds until that one is next put or removed.
+ */
+#ifndef SCORING_LEDGER_FLEET_H
+#define SCORING_LEDGER_FLEET_H
+
+#include "scoring/ledger/directory.h"
+#include "scoring/ledger/fit.h"
+
+struct account {
+	char namespace[LABEL_SIZE];
+	int64_t charged_mib;
+	UT_hash_handle hh;
+};
+
+struct fleet {
+	const struct policy *policy; /* borrowed */
+	uint64_t revision;           /* rises with every change, and every pod or node heard of */
+	uint64_t layout_revision;    /* of the last change to the policy, or to any node's facts */
+
+	/* By slot. A node keeps its slot for life; one that is NULL is free. */
+	struct node **nodes;
+	uint64_t *node_revisions; /* of the last change to the node, its pods or its holds */
+	size_t slot_count;
+	struct directory directory;
+
+	struct pod *pods; /* by UID */
+	struct pod *waiting;
+	struct pod *held;
+	struct account *accounts; /* only those that are charged something */
+	int32_t lowest_priority;  /* of any GPU pod ever charged: none at or below it can preempt */
+	int32_t highest_refused_priority; /* no pod that waits for a wake-up ranks above this */
+	uint64_t woken_revision;          /* when room was last sought for those pods */
+
+	/* If set, it hears of each pod once, however often that is retried or updated. */
+	void (*on_new_pod)(void *context, const struct pod *pod);
+	void *context;
+};
+
+struct fleet *fleet_new(const struct policy *policy);
+void fleet_free(struct fleet *fleet);
+/* Reads every node again. The old policy may be freed afterwards. */
+void fleet_set_policy(struct fleet *fleet, const struct policy *policy);
+
+/* NULL if it is unknown. */
+struct node *fleet_node(const struct fleet *fleet, const char *name);
+/* Takes what the facts own, and leaves them empty. */
+struct node *fleet_put_node(struct fleet *fleet, struct node_facts *facts);
+void fleet_remove_node(struct fleet *fleet, struct node *node);
+/* To be called after changing a node, or a pod on it, by hand. */
+void fleet_node_changed(struct fleet *fleet, struct node *node);
+
+/* NULL if it is unknown. */
+struct pod *fleet_pod(const struct fleet *fleet, const char *uid);
+/*
+ * Takes the pod, and returns the version that the fleet now has: a copy that is unbound never
+ * replaces one that is bound, nor ends its hold or its bind.
+ */
+struct pod *fleet_put_pod(struct fleet *fleet, struct pod *pod);
+void fleet_remove_pod(struct fleet *fleet, struct pod *pod);
+/* Moves an unbound pod onto a node, as HELD, BINDING or BOUND. It takes what the grant owns. */
+void fleet_assign(struct fleet *fleet, struct pod *pod, struct node *node, struct grant *grant,
+		  enum pod_state state);
+/* Takes a HELD or BINDING pod back to WAITING. */
+void fleet_release(struct fleet *fleet, struct pod *pod);
+
+struct ask fleet_ask(const struct fleet *fleet, const struct request *request);
+int64_t fleet_charged_mib(const struct fleet *fleet, const char *namespace);
+
+#endif

@@ -1,0 +1,48 @@
+/* A node in the ledger: what it says, what it offers, and the pods on it. */
+#ifndef SCORING_LEDGER_NODE_H
+#define SCORING_LEDGER_NODE_H
+
+#include "scoring/ledger/usage.h"
+
+struct node {
+	struct node_facts facts;
+	bool is_present; /* false while only its pods are known; it then has no facts but a name */
+	const struct policy *policy;
+	const struct pool *pool;
+	struct inventory inventory;
+	struct pod *pods; /* charged and HELD */
+	size_t hold_count;
+	size_t holder_count;
+	uint32_t slot;
+
+	/* Revisions of the fleet. */
+	uint64_t added_revision;
+	uint64_t seen_revision;
+
+	/* After a holder fails, no card is opened here for a while. */
+	unsigned holder_failures;
+	int64_t opens_again_at_ms; /* 0 if cards may be opened */
+
+	struct usage usage; /* read it through node_usage() */
+	bool is_usage_current;
+};
+
+/* The usage that one pod must fit into, which differs from the node's only where there are holds.
+ */
+struct view {
+	const struct usage *usage;
+	struct usage own;
+};
+
+const struct settings *node_settings(const struct node *node);
+/* What its charged pods use. */
+const struct usage *node_usage(struct node *node);
+/* Whether CPU, main memory and a pod slot are left. Filter leaves this to the scheduler. */
+bool node_has_host_room(const struct node *node, const struct usage *usage, struct host host);
+bool node_has_leaving_pods(const struct node *node);
+
+/* Counts the pods that steer the viewer. */
+void view_open(struct view *view, struct node *node, const struct pod *viewer);
+void view_close(struct view *view);
+
+#endif

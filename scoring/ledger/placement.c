@@ -1,0 +1,74 @@
+#include "scoring/ledger/placement.h"
+
+int64_t offer_need_mib(const struct offer *offer, struct need need)
+{
+	struct share of_card = offer->memory_share;
+	int64_t device_mib = offer->kind == OFFER_MPS ? offer->device_mib : offer->usable_mib;
+
+	if (need.fraction.parts == 0)
+		return need.mib;
+	if (of_card.parts == 0 || device_mib == 0)
+		return 0;
+	/* A slice's memory is scaled up to the card's, of which the fraction is a share. */
+	return MAX(1, share_of(need.fraction, device_mib * of_card.whole) / of_card.parts);
+}
+
+int64_t offer_booked_mib(const struct offer *offer, const struct settings *settings,
+			 struct need need)
+{
+	if (offer->kind != OFFER_TIME_SLICE)
+		return offer->usable_mib;
+
+	int64_t declared_mib = offer_need_mib(offer, need);
+
+	if (declared_mib > 0)
+		return MIN(declared_mib,
+			   offer->usable_mib > 0 ? offer->usable_mib : DEVICE_MIB_MAX);
+	if (need_is_declared(need) || settings->undeclared == UNDECLARED_WHOLE)
+		return offer->usable_mib;
+	return offer->usable_mib / offer->replicas;
+}
+
+void placement_add(struct placement *placement, const struct inventory *inventory,
+		   const struct offer *offer, const struct claim *claim, int64_t mib)
+{
+	struct take wanted = {
+		.offer = (uint16_t)(offer - inventory->offers),
+		.card = NO_CARD,
+		.mode = (enum mode)offer_kinds[offer->kind].modes,
+		.is_reusable = claim->role == CONTAINER_INIT,
+		.units = MIN(claim->units, UNITS_MAX),
+		.mib = mib,
+	};
+
+	for (size_t i = 0; i < placement->count && wanted.units > 0; i++) {
+		struct take *take = &placement->takes[i];
+
+		if (!take->is_reusable || take->offer != wanted.offer)
+			continue;
+		if (take->units > wanted.units) {
+			struct take *rest = &placement->takes[placement->count++];
+
+			*rest = *take;
+			rest->units -= wanted.units;
+			take->units = wanted.units;
+		}
+		take->mib = MAX(take->mib, mib);
+		take->is_reusable = wanted.is_reusable;
+		wanted.units -= take->units;
+	}
+	if (wanted.units > 0)
+		placement->takes[placement->count++] = wanted;
+}
+
+int64_t placement_total_mib(const struct placement *placement)
+{
+	int64_t total_mib = 0;
+
+	for (size_t i = 0; i < placement->count; i++) {
+		if (placement->takes[i].mib == 0)
+			return -1;
+		total_mib += placement->takes[i].units * placement->takes[i].mib;
+	}
+	return total_mib;
+}

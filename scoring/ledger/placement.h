@@ -1,0 +1,38 @@
+/* What a request takes of one node, by index. It holds only until that node changes. */
+#ifndef SCORING_LEDGER_PLACEMENT_H
+#define SCORING_LEDGER_PLACEMENT_H
+
+#include "scoring/offers/inventory.h"
+#include "scoring/requests/request.h"
+
+#define TAKES_MAX ((size_t)2 * CLAIMS_MAX)
+#define NO_CARD (-1)
+#define NEW_CARD (-2) /* one that a holder has yet to open */
+
+struct take {
+	uint16_t offer; /* in the inventory */
+	int16_t card;   /* in the usage, for an enforced fraction; else NO_CARD */
+	enum mode mode;
+	bool is_reusable; /* only init containers have it so far */
+	int64_t units;
+	int64_t mib; /* booked for each unit: all of a card or slice of its own. 0 if unknown */
+};
+
+struct placement {
+	size_t count;
+	struct take takes[TAKES_MAX];
+};
+
+/* The memory that a need stands for on the offer's devices. 0 if undeclared or unknown. */
+int64_t offer_need_mib(const struct offer *offer, struct need need);
+/* What one unit is booked at. */
+int64_t offer_booked_mib(const struct offer *offer, const struct settings *settings,
+			 struct need need);
+
+/* Adds a claim of a resource. Like the kubelet, it first reuses the devices of init containers. */
+void placement_add(struct placement *placement, const struct inventory *inventory,
+		   const struct offer *offer, const struct claim *claim, int64_t mib);
+/* What counts against a quota; -1 if a size is unknown. */
+int64_t placement_total_mib(const struct placement *placement);
+
+#endif

@@ -1,0 +1,68 @@
+#include "scoring/ledger/replicas.h"
+
+int64_t replicas_capacity_mib(const struct offer *offer, const struct settings *settings)
+{
+	return share_of(settings->overcommit, offer->usable_mib);
+}
+
+/* NVIDIA's plugin picks the device with the fewest replicas in use, unless it is set otherwise. */
+static int64_t most_neighbours(const struct offer *offer, const struct offer_use *use,
+			       int64_t total_units)
+{
+	bool is_scattered = offer->is_scattered || use->is_scattered;
+
+	return MIN((total_units - 1) / (is_scattered ? 1 : offer->devices), offer->replicas - 1);
+}
+
+/*
+ * An entry beside the k largest of the others comes to the k largest of all, plus the lesser of
+ * itself and the next largest. So only the largest entry that is not yet admitted matters.
+ */
+int64_t replicas_worst_load_mib(const struct offer *offer, const struct offer_use *use,
+				const struct entry *newcomers, size_t newcomer_count)
+{
+	int64_t total_units = use->units;
+	int64_t unadmitted_mib = newcomer_count > 0 ? newcomers[0].mib : 0;
+
+	for (size_t i = 0; i < newcomer_count; i++)
+		total_units += newcomers[i].units;
+	for (size_t i = 0; i < use->entry_count; i++) {
+		if (!use->entries[i].is_admitted)
+			unadmitted_mib = MAX(unadmitted_mib, use->entries[i].mib);
+	}
+
+	int64_t neighbours = most_neighbours(offer, use, total_units);
+	int64_t load_mib = 0;
+
+	for (size_t old = 0, added = 0; old < use->entry_count || added < newcomer_count;) {
+		bool is_old_next =
+			added == newcomer_count ||
+			(old < use->entry_count && use->entries[old].mib > newcomers[added].mib);
+		const struct entry *entry =
+			is_old_next ? &use->entries[old++] : &newcomers[added++];
+
+		if (entry->units > neighbours)
+			return load_mib + neighbours * entry->mib + MIN(entry->mib, unadmitted_mib);
+		load_mib += entry->units * entry->mib;
+		neighbours -= entry->units;
+	}
+	return load_mib;
+}
+
+int64_t replicas_largest_gap_mib(const struct offer *offer, const struct offer_use *use,
+				 const struct settings *settings)
+{
+	int64_t capacity_mib = replicas_capacity_mib(offer, settings);
+	int64_t fits_mib = 0;
+	int64_t too_large_mib = use->units < offer->units ? offer->usable_mib + 1 : 0;
+
+	while (too_large_mib - fits_mib > 1) {
+		struct entry trial = { .mib = (fits_mib + too_large_mib) / 2, .units = 1 };
+
+		if (replicas_worst_load_mib(offer, use, &trial, 1) <= capacity_mib)
+			fits_mib = trial.mib;
+		else
+			too_large_mib = trial.mib;
+	}
+	return fits_mib;
+}

@@ -1,0 +1,19 @@
+/*
+ * Memory on time-sliced devices. The kubelet picks the device behind a replica and tells nobody,
+ * so every pod that it has yet to admit must fit beside the worst neighbours it could be given.
+ */
+#ifndef SCORING_LEDGER_REPLICAS_H
+#define SCORING_LEDGER_REPLICAS_H
+
+#include "scoring/ledger/usage.h"
+
+/* What may be booked on one device. */
+int64_t replicas_capacity_mib(const struct offer *offer, const struct settings *settings);
+/* The most that one device could come to hold, with those newcomers (largest first) added. */
+int64_t replicas_worst_load_mib(const struct offer *offer, const struct offer_use *use,
+				const struct entry *newcomers, size_t newcomer_count);
+/* The largest single replica that would fit now. */
+int64_t replicas_largest_gap_mib(const struct offer *offer, const struct offer_use *use,
+				 const struct settings *settings);
+
+#endif

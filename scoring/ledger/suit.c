@@ -1,0 +1,166 @@
+#include "scoring/ledger/suit.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "scoring/ledger/placement.h"
+
+#define WORD_BREAKS " \t-_"
+
+static const struct terms *terms_of(struct ask ask, const struct claim *claim)
+{
+	static const struct terms none;
+
+	return claim->has_terms ? &ask.request->terms : &none;
+}
+
+struct need ask_need(struct ask ask, const struct claim *claim)
+{
+	if (need_is_declared(claim->memory))
+		return claim->memory;
+	return (struct need){ .mib = ask.rule->default_memory_mib };
+}
+
+static bool has_item(const char *list, const char *breaks, const char *item, size_t length)
+{
+	while (*(list += strspn(list, breaks)) != '\0') {
+		size_t own_length = strcspn(list, breaks);
+
+		if (own_length == length && strncasecmp(list, item, length) == 0)
+			return true;
+		list += own_length;
+	}
+	return false;
+}
+
+bool model_matches(const char *model, const char *list)
+{
+	while (*list != '\0') {
+		size_t words = 0;
+		size_t found = 0;
+
+		while (strchr(",", *(list += strspn(list, WORD_BREAKS))) == NULL) {
+			size_t length = strcspn(list, WORD_BREAKS ",");
+
+			words++;
+			found += has_item(model, WORD_BREAKS, list, length);
+			list += length;
+		}
+		if (words > 0 && found == words)
+			return true;
+		list += *list == ',';
+	}
+	return false;
+}
+
+/* sm-sharing makes a card one fault domain, so an enforced fraction gets it only by name. */
+static unsigned modes_wanted(const struct terms *terms, const struct offer *offer)
+{
+	unsigned unnamed = offer->kind == OFFER_FRACTION ? MODE_TIME_SLICING : MODES_ALL;
+
+	return offer_kinds[offer->kind].modes & (terms->modes != 0 ? terms->modes : unnamed);
+}
+
+unsigned ask_modes(struct ask ask, const struct claim *claim, const struct offer *offer,
+		   const struct pool *pool)
+{
+	return modes_wanted(terms_of(ask, claim), offer) & ask.rule->modes & pool->modes;
+}
+
+static bool is_plain(struct ask ask, const struct claim *claim, const struct pool *pool)
+{
+	return !(claim->has_terms && ask.request->is_annotated) &&
+	       !need_is_declared(ask_need(ask, claim)) && ask.rule->isolation == ISOLATION_NONE &&
+	       (ask.rule->modes & pool->modes) == MODES_ALL;
+}
+
+static enum reason check_kind(const struct offer *offer, const struct pool *pool, struct ask ask,
+			      const struct claim *claim)
+{
+	const struct terms *terms = terms_of(ask, claim);
+	enum isolation isolation = offer_kinds[offer->kind].isolation;
+
+	if (terms->models != NULL && !model_matches(offer->model, terms->models))
+		return REASON_MODEL;
+	if (isolation < MAX(terms->isolation, ask.rule->isolation))
+		return isolation == ISOLATION_NONE ? REASON_ENFORCES_NOTHING : REASON_ISOLATION;
+	if (modes_wanted(terms, offer) == 0)
+		return REASON_MODE;
+	if (ask_modes(ask, claim, offer, pool) == 0)
+		return REASON_POLICY_MODE;
+	if (terms->profiles != NULL &&
+	    !has_item(terms->profiles, ",", offer->profile, strlen(offer->profile)))
+		return REASON_PROFILE;
+	/* Only hardware keeps compute for one pod: MPS caps a client, but promises it nothing. */
+	if (terms->compute.parts > 0 && (isolation != ISOLATION_HARDWARE ||
+					 !share_at_least(offer->compute_share, terms->compute)))
+		return REASON_COMPUTE;
+	return (terms->engines & ~offer->engines) != 0 ? REASON_ENGINES : FITS;
+}
+
+static enum reason check_replica(const struct offer *offer, const struct settings *settings,
+				 struct ask ask, const struct claim *claim)
+{
+	struct need need = ask_need(ask, claim);
+
+	if (terms_of(ask, claim)->count > 1 || share_at_least(need.fraction, SHARE_ALL))
+		return REASON_SHARED_CARD;
+	if (claim->units > 1 && !offer->allows_multiple)
+		return REASON_ONE_REPLICA;
+	if (offer->kind == OFFER_TIME_SLICE && !need_is_declared(need) &&
+	    settings->undeclared == UNDECLARED_REFUSE)
+		return REASON_UNDECLARED;
+	return FITS;
+}
+
+static enum reason check_fraction(const struct settings *settings, struct ask ask,
+				  const struct claim *claim)
+{
+	if (!need_is_declared(ask_need(ask, claim)))
+		return REASON_NO_SIZE;
+	if (strlen(claim->container) > FRACTION_CONTAINER_LENGTH_MAX)
+		return REASON_CONTAINER_NAME;
+	if (settings->runtime_class[0] != '\0' &&
+	    !text_equal(settings->runtime_class, ask.request->runtime_class))
+		return REASON_RUNTIME_CLASS;
+	return FITS;
+}
+
+static enum reason check_memory(const struct offer *offer, const struct settings *settings,
+				struct need need)
+{
+	bool is_alone = offer_kinds[offer->kind].isolation == ISOLATION_HARDWARE;
+
+	if (!need_is_declared(need))
+		return FITS;
+	if (need.mib == 0 && offer->memory_share.parts == 0)
+		return REASON_UNKNOWN_MEMORY;
+	if (need.mib == 0 && is_alone)
+		return share_at_least(offer->memory_share, need.fraction) ? FITS : REASON_TOO_SMALL;
+	if (offer->device_mib == 0)
+		return REASON_UNKNOWN_MEMORY;
+
+	int64_t room_mib = share_of(is_alone ? settings->max_fill : SHARE_ALL, offer->usable_mib);
+
+	return room_mib > 0 && offer_need_mib(offer, need) <= room_mib ? FITS : REASON_TOO_SMALL;
+}
+
+enum reason offer_suits(const struct offer *offer, const struct pool *pool, struct ask ask,
+			const struct claim *claim)
+{
+	enum reason reason = offer->withheld;
+
+	if (reason == FITS && offer->is_unlabelled && !is_plain(ask, claim, pool))
+		reason = REASON_UNLABELLED_DEVICES;
+	if (reason == FITS)
+		reason = check_kind(offer, pool, ask, claim);
+	if (reason == FITS && offer_is_replica(offer))
+		reason = check_replica(offer, &pool->settings, ask, claim);
+	if (reason == FITS && offer->kind == OFFER_FRACTION)
+		reason = check_fraction(&pool->settings, ask, claim);
+	if (reason == FITS)
+		reason = check_memory(offer, &pool->settings, ask_need(ask, claim));
+	if (reason == FITS && claim->units > offer->units)
+		reason = REASON_TOO_FEW_DEVICES;
+	return reason;
+}

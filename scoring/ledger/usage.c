@@ -1,0 +1,278 @@
+#include "scoring/ledger/usage.h"
+
+#include <stdio.h>
+
+#include "common/text.h"
+#include "scoring/ledger/node.h"
+#include "scoring/ledger/suit.h"
+
+int64_t card_free_mib(const struct card *card)
+{
+	return MAX(0, card->usable_mib - card->booked_mib);
+}
+
+const struct card *usage_card(const struct usage *usage, const char *id)
+{
+	for (size_t i = 0; i < usage->card_count; i++) {
+		const struct card *card = &usage->cards[i];
+
+		if (text_equal(card->id, id) ||
+		    (card->holder && text_equal(card->holder->name, id)))
+			return card;
+	}
+	return NULL;
+}
+
+/* A running pod keeps its device when the plugin starts or stops renaming what it shares. */
+static const struct offer *offer_behind(const struct inventory *inventory, const char *resource)
+{
+	const struct offer *offer = inventory_offer(inventory, resource);
+	char other[RESOURCE_SIZE + sizeof(RESOURCE_SHARED_SUFFIX)];
+
+	if (offer != NULL)
+		return offer;
+	TEXT_SET(other, resource);
+	if (!text_cut_suffix(other, RESOURCE_SHARED_SUFFIX))
+		snprintf(other, sizeof(other), "%s" RESOURCE_SHARED_SUFFIX, resource);
+	return inventory_offer(inventory, other);
+}
+
+static void take_from_spec(const struct pod *pod, struct placement *out)
+{
+	const struct inventory *inventory = &pod->node->inventory;
+	const struct request *request = &pod->request;
+	struct ask ask = { request, policy_namespace(pod->node->policy, request->namespace) };
+
+	for (size_t i = 0; !request_is_fraction(request) && i < request->claim_count; i++) {
+		const struct claim *claim = &request->claims[i];
+		const struct offer *offer = offer_behind(inventory, claim->resource);
+
+		if (offer == NULL)
+			continue;
+		placement_add(out, inventory, offer, claim,
+			      request->fault != NULL
+				      ? offer->usable_mib
+				      : offer_booked_mib(offer, node_settings(pod->node),
+							 ask_need(ask, claim)));
+	}
+}
+
+static void take_from_grant(const struct pod *pod, struct placement *out)
+{
+	const struct inventory *inventory = &pod->node->inventory;
+
+	for (size_t i = 0; i < pod->grant.count && out->count < TAKES_MAX; i++) {
+		const struct booking *booking = &pod->grant.bookings[i];
+		const struct offer *offer =
+			booking->is_card ? NULL : offer_behind(inventory, booking->device);
+
+		if (offer == NULL)
+			continue;
+
+		/* What was granted before the node had labels was whatever they now say. */
+		enum mode mode = booking->mib > 0 ? booking->mode
+						  : (enum mode)offer_kinds[offer->kind].modes;
+		/* A card that was whole when granted is still the pod's alone. */
+		bool is_alone = mode == MODE_WHOLE || mode == MODE_MIG;
+		struct need need = { .mib = is_alone ? offer->usable_mib : booking->mib };
+
+		out->takes[out->count++] = (struct take){
+			.offer = (uint16_t)(offer - inventory->offers),
+			.card = NO_CARD,
+			.mode = mode,
+			.units = booking->units,
+			.mib = offer_booked_mib(offer, node_settings(pod->node), need),
+		};
+	}
+}
+
+void usage_pod_takes(const struct pod *pod, struct placement *out)
+{
+	out->count = 0;
+	if (pod->grant.is_ours)
+		take_from_grant(pod, out);
+	else
+		take_from_spec(pod, out);
+}
+
+/* While the device plugin restarts a node offers nothing, yet its pods keep their devices. */
+static int64_t unoffered_units(const struct pod *pod)
+{
+	struct peak units = { 0 };
+
+	for (size_t i = 0; !request_is_fraction(&pod->request) && i < pod->request.claim_count;
+	     i++) {
+		const struct claim *claim = &pod->request.claims[i];
+
+		if (offer_behind(&pod->node->inventory, claim->resource) == NULL)
+			peak_add(&units, claim->role, MIN(claim->units, UNITS_MAX));
+	}
+	return units.highest;
+}
+
+int64_t usage_pod_mib(const struct pod *pod)
+{
+	struct placement placement;
+	int64_t total_mib = 0;
+
+	/* Its tenants are charged for a holder's card. */
+	if (pod->holder != NULL)
+		return 0;
+	for (size_t i = 0; i < pod->grant.count; i++) {
+		const struct booking *booking = &pod->grant.bookings[i];
+		int64_t unknown_mib = booking->is_card ? pod->node->inventory.card_mib : 0;
+
+		total_mib += booking->units * (booking->mib > 0 ? booking->mib : unknown_mib);
+	}
+	if (pod->grant.is_ours)
+		return total_mib;
+	usage_pod_takes(pod, &placement);
+	for (size_t i = 0; i < placement.count; i++)
+		total_mib += placement.takes[i].units * placement.takes[i].mib;
+	return total_mib + unoffered_units(pod) * pod->node->inventory.card_mib;
+}
+
+static void add_entry(struct offer_use *use, struct entry added)
+{
+	struct entry *entry = ARRAY_PUSH(use->entries, use->entry_count);
+
+	for (; entry > use->entries && entry[-1].mib < added.mib; entry--)
+		entry[0] = entry[-1];
+	*entry = added;
+}
+
+/* Time-sliced devices are left out, as their entries can account for any pod but a holder. */
+static bool is_from_other_sharing(const struct pod *pod, const struct take *take,
+				  enum offer_kind kind)
+{
+	if (pod->holder != NULL)
+		return kind != OFFER_WHOLE;
+	if (kind == OFFER_MPS)
+		return take->mode != MODE_MPS;
+	return kind != OFFER_TIME_SLICE && (take->mode & (MODE_TIME_SLICING | MODE_MPS)) != 0;
+}
+
+static void add_resources(const struct node *node, const struct pod *pod, struct usage *usage)
+{
+	struct placement placement;
+
+	usage_pod_takes(pod, &placement);
+	for (size_t i = 0; i < placement.count; i++) {
+		const struct take *take = &placement.takes[i];
+		struct offer_use *use = &usage->offers[take->offer];
+		enum offer_kind kind = node->inventory.offers[take->offer].kind;
+
+		use->units += take->units;
+		use->booked_mib += take->units * take->mib;
+		if (is_from_other_sharing(pod, take, kind))
+			usage->has_unguarded_card = usage->was_reconfigured = true;
+		if (kind != OFFER_TIME_SLICE)
+			continue;
+		use->is_scattered |= take->mode != MODE_TIME_SLICING;
+		add_entry(use, (struct entry){ take->mib, take->units, pod->is_admitted });
+	}
+	if (node->inventory.is_dedicated && pod->holder == NULL && pod->request.claim_count > 0 &&
+	    !request_is_fraction(&pod->request))
+		usage->has_unguarded_card = true;
+}
+
+static void add_tenant(struct card *card, const struct pod *pod, const struct booking *booking)
+{
+	const char *namespace = pod->request.namespace;
+
+	card->booked_mib += booking->mib > 0 ? booking->mib : card->usable_mib;
+	card->modes |= booking->mode != MODE_NONE ? booking->mode : MODE_TIME_SLICING | MODE_MPS;
+	card->namespace = card->tenant_count++ == 0 || text_equal(card->namespace, namespace)
+				  ? namespace
+				  : NULL;
+}
+
+static void add_fractions(const struct node *node, const struct pod *pod, struct usage *usage)
+{
+	for (size_t i = 0; i < pod->grant.count; i++) {
+		const struct booking *booking = &pod->grant.bookings[i];
+
+		if (!booking->is_card)
+			continue;
+		if (text_equal(booking->device, EVERY_CARD)) {
+			for (size_t j = 0; j < usage->card_count; j++)
+				add_tenant(&usage->cards[j], pod, booking);
+			continue;
+		}
+
+		const struct card *card = usage_card(usage, booking->device);
+
+		if (card != NULL)
+			add_tenant(&usage->cards[card - usage->cards], pod, booking);
+		else if (pod->grant.is_ours && pod_is_charged(pod) && !node->inventory.is_dedicated)
+			usage->has_unguarded_card = true;
+	}
+}
+
+static void add_card(const struct node *node, struct usage *usage, struct card card)
+{
+	card.usable_mib = usable_mib(card.size_mib, node_settings(node));
+	*ARRAY_PUSH(usage->cards, usage->card_count) = card;
+}
+
+static void add_held_card(const struct node *node, const struct pod *pod, struct usage *usage)
+{
+	const struct holder *holder = pod->holder;
+	struct card card = {
+		.id = holder->uuid[0] != '\0' ? holder->uuid : pod->name,
+		.holder = pod,
+		.state = holder->is_ready ? CARD_OPEN : CARD_OPENING,
+		.size_mib = node->inventory.card_mib,
+	};
+
+	if (holder->is_closing || holder->is_broken || pod->is_terminating)
+		card.state = CARD_CLOSED;
+
+	/* The kubelet can hand a card on before we hear that its last holder is gone. */
+	const struct card *twin = usage_card(usage, card.id);
+
+	if (twin == NULL && usage->card_count < CARDS_MAX)
+		add_card(node, usage, card);
+	else if (twin != NULL && card.state < twin->state) {
+		usage->cards[twin - usage->cards].holder = pod;
+		usage->cards[twin - usage->cards].state = card.state;
+	}
+}
+
+void usage_tally(const struct node *node, pod_filter *counts, const void *context,
+		 struct usage *out)
+{
+	const struct inventory *inventory = &node->inventory;
+	const struct pod *pod;
+
+	*out = (struct usage){
+		.offers = xcalloc(inventory->offer_count, sizeof(struct offer_use)),
+		.offer_count = inventory->offer_count,
+	};
+	for (size_t i = 0; i < inventory->card_count; i++)
+		add_card(node, out,
+			 (struct card){ .id = inventory->cards[i].uuid,
+					.size_mib = inventory->cards[i].size_mib });
+	DL_FOREACH(node->pods, pod) {
+		if (pod->holder != NULL && !inventory->is_dedicated && counts(pod, context))
+			add_held_card(node, pod, out);
+	}
+	DL_FOREACH(node->pods, pod) {
+		if (!counts(pod, context))
+			continue;
+		out->host.cpu_milli += pod->request.host.cpu_milli;
+		out->host.memory_mib += pod->request.host.memory_mib;
+		out->pod_count++;
+		add_resources(node, pod, out);
+		add_fractions(node, pod, out);
+	}
+}
+
+void usage_free(struct usage *usage)
+{
+	for (size_t i = 0; i < usage->offer_count; i++)
+		free(usage->offers[i].entries);
+	free(usage->offers);
+	free(usage->cards);
+	*usage = (struct usage){ 0 };
+}

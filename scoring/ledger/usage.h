@@ -1,0 +1,75 @@
+/* What a node's pods use of it. A usage is derived, and holds only until the node changes. */
+#ifndef SCORING_LEDGER_USAGE_H
+#define SCORING_LEDGER_USAGE_H
+
+#include "scoring/ledger/placement.h"
+#include "scoring/ledger/pod.h"
+
+/* The replicas of one container. */
+struct entry {
+	int64_t mib;
+	int64_t units;
+	bool is_admitted;
+};
+
+struct offer_use {
+	int64_t units;
+	int64_t booked_mib;
+	bool is_scattered; /* some got their devices under another configuration of the plugin */
+	struct entry *entries; /* of a time-sliced offer, largest first */
+	size_t entry_count;
+};
+
+enum card_state {
+	CARD_OPEN,
+	CARD_OPENING, /* its holder has not reported it yet */
+	CARD_CLOSED,  /* its holder is leaving */
+};
+
+/* A card for enforced fractions. */
+struct card {
+	const char *id;           /* its UUID, or until that is known its holder's name */
+	const struct pod *holder; /* NULL on a dedicated node */
+	enum card_state state;
+	int64_t size_mib;
+	int64_t usable_mib;
+	int64_t booked_mib;
+	unsigned modes; /* of its tenants: none if it is empty, and two only by others' doing */
+	const char *namespace; /* of its tenants; NULL if they have several, or there are none */
+	size_t tenant_count;
+};
+
+struct usage {
+	struct host host;
+	int64_t pod_count;
+	struct offer_use *offers; /* beside the inventory's */
+	size_t offer_count;
+	struct card *cards;
+	size_t card_count;
+	/*
+	 * A fraction runs on a card that the device plugin thinks is free, or the plugin has handed
+	 * out a card of a dedicated node. Either way, nobody knows which cards are safe to give.
+	 */
+	bool has_unguarded_card;
+	/* One cause of that: the plugin's sharing was changed, which gives every device a new ID.
+	 */
+	bool was_reconfigured;
+};
+
+/* Which of a node's pods to count. */
+typedef bool pod_filter(const struct pod *pod, const void *context);
+
+void usage_tally(const struct node *node, pod_filter *counts, const void *context,
+		 struct usage *out);
+/* The card with that UUID, or with a holder of that name. NULL if there is none. */
+const struct card *usage_card(const struct usage *usage, const char *id);
+void usage_free(struct usage *usage);
+
+/* The GPU memory that a pod on its node counts for, across all its devices. */
+int64_t usage_pod_mib(const struct pod *pod);
+/* What a pod on its node has of the device plugin's resources, with or without a record. */
+void usage_pod_takes(const struct pod *pod, struct placement *out);
+/* Used can exceed usable when a card shrinks, or other schedulers place pods. */
+int64_t card_free_mib(const struct card *card);
+
+#endif

@@ -1,0 +1,74 @@
+#include "scoring/model/facts.h"
+
+#include "common/text.h"
+
+void peak_add(struct peak *peak, enum container_role role, int64_t amount)
+{
+	peak->highest = MAX(peak->highest, peak->running + amount);
+	if (role != CONTAINER_INIT)
+		peak->running += amount;
+}
+
+static bool resources_equal(const struct node_facts *a, const struct node_facts *b)
+{
+	if (a->resource_count != b->resource_count)
+		return false;
+	for (size_t i = 0; i < a->resource_count; i++) {
+		if (!text_equal(a->resources[i].name, b->resources[i].name) ||
+		    a->resources[i].allocatable != b->resources[i].allocatable ||
+		    a->resources[i].capacity != b->resources[i].capacity)
+			return false;
+	}
+	return true;
+}
+
+static bool taints_equal(const struct node_facts *a, const struct node_facts *b)
+{
+	if (a->taint_count != b->taint_count)
+		return false;
+	for (size_t i = 0; i < a->taint_count; i++) {
+		if (!text_equal(a->taints[i].key, b->taints[i].key) ||
+		    !text_equal(a->taints[i].value, b->taints[i].value) ||
+		    !text_equal(a->taints[i].effect, b->taints[i].effect))
+			return false;
+	}
+	return true;
+}
+
+bool node_facts_equal(const struct node_facts *a, const struct node_facts *b)
+{
+	return labels_equal(&a->labels, &b->labels) &&
+	       a->allocatable.cpu_milli == b->allocatable.cpu_milli &&
+	       a->allocatable.memory_mib == b->allocatable.memory_mib &&
+	       a->pod_slots == b->pod_slots && a->is_cordoned == b->is_cordoned &&
+	       a->is_fractioning_ready == b->is_fractioning_ready &&
+	       (a->card_list == b->card_list || text_equal(a->card_list, b->card_list)) &&
+	       resources_equal(a, b) && taints_equal(a, b);
+}
+
+void node_facts_free(struct node_facts *facts)
+{
+	free(facts->name);
+	labels_free(&facts->labels);
+	free(facts->resources);
+	taints_free(facts->taints, facts->taint_count);
+	free(facts->card_list);
+	*facts = (struct node_facts){ 0 };
+}
+
+const struct container_spec *pod_spec_container(const struct pod_spec *spec, const char *name)
+{
+	for (size_t i = 0; i < spec->container_count; i++) {
+		if (text_equal(spec->containers[i].name, name))
+			return &spec->containers[i];
+	}
+	return NULL;
+}
+
+void pod_spec_free(struct pod_spec *spec)
+{
+	labels_free(&spec->annotations);
+	for (size_t i = 0; i < spec->container_count; i++)
+		free(spec->containers[i].resources);
+	free(spec->containers);
+}

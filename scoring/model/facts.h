@@ -1,0 +1,83 @@
+/* What a Node object and a Pod's spec say, before slicefit makes anything of it. */
+#ifndef SCORING_MODEL_FACTS_H
+#define SCORING_MODEL_FACTS_H
+
+#include <stdint.h>
+
+#include "scoring/model/labels.h"
+#include "scoring/model/taints.h"
+#include "scoring/model/vocabulary.h"
+
+#define NODE_RESOURCES_MAX 32
+
+/* CPU and main memory. */
+struct host {
+	int64_t cpu_milli;
+	int64_t memory_mib;
+};
+
+struct node_resource {
+	char name[RESOURCE_SIZE];
+	int64_t allocatable;
+	int64_t capacity;
+};
+
+/* Everything is owned. */
+struct node_facts {
+	char *name;
+	struct labels labels;
+	struct host allocatable;
+	int64_t pod_slots;
+	struct node_resource *resources; /* GPU resources only; some may be at zero */
+	size_t resource_count;
+	struct taint *taints;
+	size_t taint_count;
+	bool is_cordoned;
+	bool is_fractioning_ready; /* the operator's condition is True */
+	char *card_list;           /* the slicefit.io/cards annotation, or NULL */
+};
+
+enum container_role {
+	CONTAINER_APP,
+	CONTAINER_INIT,
+	CONTAINER_SIDECAR,
+};
+
+struct container_resource {
+	char name[RESOURCE_SIZE];
+	int64_t units;
+};
+
+struct container_spec {
+	char name[LABEL_SIZE];
+	enum container_role role;
+	struct container_resource *resources; /* GPU resources above zero */
+	size_t resource_count;
+};
+
+/* Everything but the two strings is owned. */
+struct pod_spec {
+	const char *namespace;
+	const char *runtime_class; /* "" if none */
+	struct labels annotations;
+	struct host host;                  /* as the scheduler counts it */
+	struct container_spec *containers; /* in the order they start */
+	size_t container_count;
+	bool is_bound;
+};
+
+/* What pods take at their peak, added container by container in the order they start. */
+struct peak {
+	int64_t running;
+	int64_t highest;
+};
+
+void peak_add(struct peak *peak, enum container_role role, int64_t amount);
+
+bool node_facts_equal(const struct node_facts *a, const struct node_facts *b);
+void node_facts_free(struct node_facts *facts);
+/* NULL if there is none of that name. */
+const struct container_spec *pod_spec_container(const struct pod_spec *spec, const char *name);
+void pod_spec_free(struct pod_spec *spec);
+
+#endif

@@ -1,0 +1,67 @@
+/*
+ * Why a pod does not fit a node. The texts go to the scheduler, which groups nodes by equal text,
+ * retries at once if a text changes, and mangles a percent sign: so they are constant and have
+ * none.
+ */
+#ifndef SCORING_MODEL_REASON_H
+#define SCORING_MODEL_REASON_H
+
+#include <stdbool.h>
+
+enum reason {
+	FITS,
+	/* The pod. */
+	REASON_BAD_REQUEST,
+	REASON_QUOTA,
+	/* The node. */
+	REASON_UNKNOWN_NODE,
+	REASON_POOL_NAMESPACE,
+	REASON_MIG_CHANGING,
+	REASON_MIG_INVALID,
+	REASON_MIG_HIDDEN,
+	REASON_PHANTOM,
+	REASON_BAD_CARD_LIST,
+	REASON_DEDICATED,
+	REASON_NO_RESOURCE,
+	REASON_NO_DELIVERY,
+	/* The device. */
+	REASON_UNLABELLED_DEVICES,
+	REASON_MODEL,
+	REASON_ENFORCES_NOTHING,
+	REASON_ISOLATION,
+	REASON_MODE,
+	REASON_POLICY_MODE,
+	REASON_PROFILE,
+	REASON_COMPUTE,
+	REASON_ENGINES,
+	REASON_UNKNOWN_MEMORY,
+	REASON_TOO_SMALL,
+	REASON_TOO_FEW_DEVICES,
+	REASON_SHARED_CARD,
+	REASON_ONE_REPLICA,
+	REASON_UNDECLARED,
+	/* Enforced fractions. */
+	REASON_RUNTIME_CLASS,
+	REASON_CONTAINER_NAME,
+	REASON_NO_SIZE,
+	REASON_LIMIT,
+	/* Room. */
+	REASON_DEVICES_TAKEN,
+	REASON_MEMORY_TAKEN,
+	REASON_MODE_TAKEN,
+	REASON_OTHER_NAMESPACE,
+	REASON_CARD_UNKNOWN,
+	REASON_CARD_NEEDED,
+	REASON_CARD_OPENING,
+	REASON_COUNT,
+};
+
+struct reason_row {
+	const char *name; /* for metrics and JSON */
+	const char *text;
+	bool is_about_room; /* the node as it is could take the pod, once other pods leave */
+};
+
+extern const struct reason_row reasons[REASON_COUNT];
+
+#endif

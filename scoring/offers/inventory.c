@@ -1,0 +1,287 @@
+#include "scoring/offers/inventory.h"
+
+#include "common/text.h"
+#include "scoring/offers/card_list.h"
+#include "scoring/offers/contradictions.h"
+
+#define LABEL_FRACTIONING_DRIVER "gpu-fractioning.kai.scheduler/nvidia-driver-version.major"
+#define FRACTIONING_DRIVER_MIN 615
+
+const struct offer_kind_row offer_kinds[OFFER_KIND_COUNT] = {
+	[OFFER_WHOLE] = { "whole", MODE_WHOLE, ISOLATION_HARDWARE },
+	[OFFER_MIG] = { "mig", MODE_MIG, ISOLATION_HARDWARE },
+	[OFFER_TIME_SLICE] = { "time-slicing", MODE_TIME_SLICING, ISOLATION_NONE },
+	[OFFER_MPS] = { "mps", MODE_MPS, ISOLATION_MEMORY },
+	[OFFER_FRACTION] = { "fraction", MODE_TIME_SLICING | MODE_MPS, ISOLATION_MEMORY },
+};
+
+struct reader {
+	const struct node_facts *facts;
+	const struct catalogue *catalogue;
+	const struct settings *settings;
+	struct inventory *inventory;
+	struct discovery cards; /* of nvidia.com/gpu */
+};
+
+bool offer_is_replica(const struct offer *offer)
+{
+	return offer->kind == OFFER_TIME_SLICE || offer->kind == OFFER_MPS;
+}
+
+int64_t usable_mib(int64_t device_mib, const struct settings *settings)
+{
+	return MAX(0, device_mib - settings->reserved_mib);
+}
+
+static const struct gpu_model *find_model(const struct reader *reader,
+					  const struct discovery *devices,
+					  char model[static MODEL_SIZE])
+{
+	const char *name = devices->model[0] != '\0' ? devices->model : reader->cards.model;
+	const char *profile = devices->profile.text[0] != '\0' ? devices->profile.text : NULL;
+	const struct gpu_model *gpu = catalogue_find(reader->catalogue, name, profile);
+
+	/* GKE's names leave out words that people match models by. */
+	if (gpu != NULL && gpu->product_count > 0 && devices->is_gke &&
+	    *discovery_label(&reader->facts->labels, "gpu.product") == '\0')
+		name = gpu->products[0];
+	text_copy(model, MODEL_SIZE, name);
+	return gpu;
+}
+
+static void describe_card(struct offer *offer)
+{
+	offer->memory_share = offer->compute_share = SHARE_ALL;
+	if (offer->gpu == NULL)
+		return;
+	offer->device_mib = offer->gpu->memory_mib;
+	offer->engines = offer->gpu->engines;
+}
+
+static void describe_slice(struct offer *offer, const struct profile_name *name)
+{
+	const struct gpu_model *gpu = offer->gpu;
+
+	offer->is_slice = true;
+	TEXT_SET(offer->profile, name->text);
+	if (gpu == NULL || gpu->compute_slices == 0)
+		return;
+	offer->compute_share = (struct share){ name->compute_slices, gpu->compute_slices };
+
+	const struct mig_profile *profile = gpu_model_profile(gpu, name->text);
+
+	if (profile == NULL)
+		return;
+	offer->memory_share = (struct share){ profile->memory_slices, gpu->memory_slices };
+	offer->device_mib = profile->usable_mib;
+	offer->engines = profile->engines;
+}
+
+/* The node's own figures beat the catalogue's. */
+static void describe_device(const struct reader *reader, const struct discovery *devices,
+			    struct offer *offer)
+{
+	offer->gpu = find_model(reader, devices, offer->model);
+	if (devices->is_slice)
+		describe_slice(offer, &devices->profile);
+	else
+		describe_card(offer);
+	if (devices->memory_mib > 0 && !devices->profile.shares_memory)
+		offer->device_mib = devices->memory_mib;
+	offer->engines = (offer->engines & ~devices->labelled_engines) | devices->engines;
+}
+
+/* Where the plugin renames what it shares, the plain name is left to unshared devices. */
+static bool is_shared(const struct node_facts *facts, const char *resource,
+		      const struct discovery *devices)
+{
+	if (text_ends_with(resource, RESOURCE_SHARED_SUFFIX))
+		return true;
+	for (size_t i = 0; i < facts->resource_count; i++) {
+		const struct node_resource *other = &facts->resources[i];
+
+		if (other->allocatable > 0 &&
+		    text_equal(text_after(other->name, resource), RESOURCE_SHARED_SUFFIX))
+			return false;
+	}
+	return devices->is_shared;
+}
+
+static void describe_sharing(const struct settings *settings, const struct discovery *devices,
+			     int64_t capacity, struct offer *offer)
+{
+	offer->kind = devices->is_mps ? OFFER_MPS : OFFER_TIME_SLICE;
+	/* Without a label, the worst case is that all are replicas of one device. */
+	offer->replicas = devices->replicas > 1 ? devices->replicas
+						: MAX(1, capacity / MAX(1, devices->count));
+	offer->devices = MAX(1, offer->units / offer->replicas);
+	offer->usable_mib = devices->is_mps ? offer->device_mib / offer->replicas
+					    : usable_mib(offer->device_mib, settings);
+	offer->is_scattered = settings->allocation == ALLOCATION_ANY || devices->is_gke;
+	offer->allows_multiple = settings->allow_multiple;
+	if (devices->is_shared_by_gke)
+		offer->allows_multiple &= devices->is_mps && capacity == offer->replicas;
+}
+
+static void read_resource(const struct reader *reader, const struct node_resource *resource)
+{
+	struct inventory *inventory = reader->inventory;
+	struct offer *offer = ARRAY_PUSH(inventory->offers, inventory->offer_count);
+	int64_t capacity = MIN(UNITS_MAX, MAX(resource->capacity, resource->allocatable));
+	struct discovery devices;
+
+	discovery_read(&reader->facts->labels, resource->name, &devices);
+	TEXT_SET(offer->resource, resource->name);
+	describe_device(reader, &devices, offer);
+	offer->kind = devices.is_slice ? OFFER_MIG : OFFER_WHOLE;
+	offer->units = offer->devices = MIN(UNITS_MAX, resource->allocatable);
+	offer->replicas = 1;
+	offer->usable_mib = offer->device_mib;
+	if (is_shared(reader->facts, resource->name, &devices))
+		describe_sharing(reader->settings, &devices, capacity, offer);
+
+	/* A second model in the node, or sharing that the labels have not caught up with. */
+	offer->is_unlabelled = devices.count > 0 && offer->units > devices.count * offer->replicas;
+	inventory->findings |= offer->is_unlabelled ? FINDING_UNLABELLED_DEVICES : 0;
+	inventory->findings |= offer->units < capacity ? FINDING_UNHEALTHY_DEVICES : 0;
+}
+
+static int64_t count_cards(const struct reader *reader)
+{
+	const struct offer *offer = reader->inventory->offers;
+
+	if (!reader->cards.is_slice && reader->cards.count > 0)
+		return reader->cards.count;
+	if (reader->inventory->offer_count != 1 || offer->memory_share.parts == 0 ||
+	    offer->compute_share.parts == 0)
+		return 0;
+
+	/* No label counts the cards here, so assume that each is cut as finely as it can be. */
+	int64_t each = MAX(1, MIN(offer->memory_share.whole / offer->memory_share.parts,
+				  offer->compute_share.whole / offer->compute_share.parts));
+
+	return (offer->devices + each - 1) / each;
+}
+
+static bool is_fractioning_ready(const struct reader *reader)
+{
+	const struct inventory *inventory = reader->inventory;
+	const char *driver = labels_get(&reader->facts->labels, LABEL_FRACTIONING_DRIVER);
+	int64_t version = 0;
+
+	for (size_t i = 0; i < inventory->offer_count; i++) {
+		if (inventory->offers[i].kind != OFFER_WHOLE)
+			return false;
+	}
+	return reader->facts->is_fractioning_ready && text_parse_count(driver, 9999, &version) &&
+	       version >= FRACTIONING_DRIVER_MIN && !reader->cards.is_slice &&
+	       !reader->cards.is_shared && reader->cards.replicas != 0;
+}
+
+static struct offer *add_fractions(const struct reader *reader, int64_t card_count)
+{
+	struct inventory *inventory = reader->inventory;
+	struct offer *offer = ARRAY_PUSH(inventory->offers, inventory->offer_count);
+
+	describe_device(reader, &reader->cards, offer);
+	offer->kind = OFFER_FRACTION;
+	offer->units = offer->devices = card_count;
+	offer->replicas = 1;
+	offer->usable_mib = usable_mib(offer->device_mib, reader->settings);
+	return offer;
+}
+
+static bool has_hard_taint(const struct node_facts *facts)
+{
+	for (size_t i = 0; i < facts->taint_count; i++) {
+		if (taint_is_hard(&facts->taints[i]))
+			return true;
+	}
+	return false;
+}
+
+static void read_dedicated(const struct reader *reader)
+{
+	struct inventory *inventory = reader->inventory;
+	bool is_ready = is_fractioning_ready(reader);
+	struct error ignored;
+
+	inventory->is_dedicated = true;
+	inventory->findings &= ~(unsigned)FINDING_UNLABELLED_DEVICES;
+	inventory->findings |= is_ready ? 0 : FINDING_DEDICATED_NOT_READY;
+	inventory->findings |= has_hard_taint(reader->facts) ? 0 : FINDING_DEDICATED_UNTAINTED;
+	for (size_t i = 0; i < inventory->offer_count; i++)
+		inventory->offers[i].withheld = REASON_DEDICATED;
+	if (card_list_parse(reader->facts->card_list, &inventory->cards, &inventory->card_count,
+			    &ignored) < 0) {
+		inventory->card_count = 0;
+		inventory->findings |= FINDING_BAD_CARD_LIST;
+		inventory->withheld = REASON_BAD_CARD_LIST;
+	}
+
+	struct offer *offer = add_fractions(reader, (int64_t)inventory->card_count);
+	int64_t largest_mib = 0;
+
+	for (size_t i = 0; i < inventory->card_count; i++) {
+		if (inventory->cards[i].size_mib == 0)
+			inventory->cards[i].size_mib = offer->device_mib;
+		largest_mib = MAX(largest_mib, inventory->cards[i].size_mib);
+	}
+	if (inventory->card_count > 0)
+		offer->device_mib = largest_mib;
+	offer->usable_mib = usable_mib(offer->device_mib, reader->settings);
+	offer->withheld = is_ready ? FITS : REASON_NO_DELIVERY;
+	inventory->gpu_count = MAX(inventory->gpu_count, offer->devices);
+}
+
+/* On any other ready node, holders take cards out of the device plugin's pool. */
+static void read_holdable(const struct reader *reader)
+{
+	const struct offer *whole = inventory_offer(reader->inventory, RESOURCE_GPU);
+
+	if (whole != NULL && whole->withheld == FITS && !whole->is_unlabelled &&
+	    is_fractioning_ready(reader))
+		add_fractions(reader, MIN(whole->units, CARDS_MAX));
+}
+
+void inventory_read(const struct node_facts *facts, const struct catalogue *catalogue,
+		    const struct settings *settings, struct inventory *out)
+{
+	struct reader reader = { facts, catalogue, settings, .inventory = out };
+
+	*out = (struct inventory){ 0 };
+	discovery_read(&facts->labels, RESOURCE_GPU, &reader.cards);
+	out->gpu = find_model(&reader, &reader.cards, out->model);
+	if (!reader.cards.is_slice && reader.cards.memory_mib > 0)
+		out->card_mib = reader.cards.memory_mib;
+	else if (out->gpu != NULL)
+		out->card_mib = out->gpu->memory_mib;
+	for (size_t i = 0; i < facts->resource_count; i++) {
+		if (facts->resources[i].allocatable > 0)
+			read_resource(&reader, &facts->resources[i]);
+	}
+	out->gpu_count = count_cards(&reader);
+	contradictions_find(&facts->labels, &reader.cards, out);
+	if (facts->card_list != NULL)
+		read_dedicated(&reader);
+	else
+		read_holdable(&reader);
+	for (size_t i = 0; out->withheld != FITS && i < out->offer_count; i++)
+		out->offers[i].withheld = out->withheld;
+}
+
+const struct offer *inventory_offer(const struct inventory *inventory, const char *resource)
+{
+	for (size_t i = 0; i < inventory->offer_count; i++) {
+		if (text_equal(inventory->offers[i].resource, resource))
+			return &inventory->offers[i];
+	}
+	return NULL;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	free(inventory->offers);
+	free(inventory->cards);
+	*inventory = (struct inventory){ 0 };
+}

@@ -1,0 +1,110 @@
+/* What a node offers, read from its labels, its allocatable resources and the catalogue. */
+#ifndef SCORING_OFFERS_INVENTORY_H
+#define SCORING_OFFERS_INVENTORY_H
+
+#include "scoring/model/facts.h"
+#include "scoring/model/policy.h"
+#include "scoring/model/reason.h"
+
+#define ANNOTATION_CARDS "slicefit.io/cards"
+#define CARDS_MAX 64
+#define CARD_ID_SIZE 64
+#define MODEL_SIZE 64
+/* Far beyond any device plugin or card; they keep units times MiB within 64 bits. */
+#define UNITS_MAX 100000
+#define DEVICE_MIB_MAX (1 << 24)
+
+enum offer_kind {
+	OFFER_WHOLE,
+	OFFER_MIG,
+	OFFER_TIME_SLICE, /* a replica of a card or of a MIG slice */
+	OFFER_MPS,        /* the device plugin's MPS replica */
+	OFFER_FRACTION,   /* enforced by GPU Fractioning; its devices are cards (see usage.h) */
+	OFFER_KIND_COUNT,
+};
+
+struct offer_kind_row {
+	const char *name;
+	unsigned modes;
+	enum isolation isolation;
+};
+
+extern const struct offer_kind_row offer_kinds[OFFER_KIND_COUNT];
+
+/* A figure that is 0 or "" is unknown, and satisfies no request that needs it. */
+struct offer {
+	enum offer_kind kind;
+	enum reason withheld; /* FITS unless nobody may have it */
+	bool is_unlabelled;   /* the labels describe fewer devices, so only its units are trusted */
+	bool is_slice;        /* its devices are MIG slices, shared or not */
+	bool is_scattered;    /* the kubelet may put a replica on any device */
+	bool allows_multiple; /* a container may have several replicas */
+	int64_t units;        /* allocatable */
+	int64_t devices;
+	int64_t replicas;          /* of each device; 1 if unshared */
+	int64_t device_mib;        /* of one card or slice */
+	int64_t usable_mib;        /* the most that one unit can be granted */
+	struct share memory_share; /* a device's part of its card */
+	struct share compute_share;
+	unsigned engines;
+	const struct gpu_model *gpu;  /* within the policy; NULL if it is not in the catalogue */
+	char resource[RESOURCE_SIZE]; /* "" for an enforced fraction */
+	char profile[PROFILE_SIZE];
+	char model[MODEL_SIZE];
+};
+
+/* What an admin should know about a node. Bits. */
+enum finding {
+	FINDING_MIG_CHANGING = 1 << 0,
+	FINDING_MIG_FAILED = 1 << 1,
+	FINDING_MIG_INVALID = 1 << 2,
+	FINDING_MIG_HIDDEN = 1 << 3,
+	FINDING_MIG_UNSUPPORTED = 1 << 4,
+	FINDING_PHANTOM_CARDS = 1 << 5,
+	FINDING_PHANTOM_SLICES = 1 << 6,
+	FINDING_UNLABELLED_DEVICES = 1 << 7,
+	FINDING_UNHEALTHY_DEVICES = 1 << 8,
+	FINDING_BAD_CARD_LIST = 1 << 9,
+	FINDING_DEDICATED_UNTAINTED = 1 << 10,
+	FINDING_DEDICATED_NOT_READY = 1 << 11,
+};
+
+struct finding_row {
+	enum finding finding;
+	const char *name;
+	const char *text;
+};
+
+/* Ends with { 0 }. */
+extern const struct finding_row finding_rows[];
+
+struct listed_card {
+	char uuid[CARD_ID_SIZE];
+	int64_t size_mib;
+};
+
+struct inventory {
+	enum reason withheld; /* FITS unless the whole node is closed to GPU pods */
+	bool is_dedicated;
+	unsigned findings;
+	struct offer *offers;
+	size_t offer_count;
+	struct listed_card *cards; /* a dedicated node's */
+	size_t card_count;
+	int64_t gpu_count; /* physical cards */
+	int64_t card_mib;
+	const struct gpu_model *gpu;
+	char model[MODEL_SIZE];
+};
+
+void inventory_read(const struct node_facts *facts, const struct catalogue *catalogue,
+		    const struct settings *settings, struct inventory *out);
+/* The offer behind a resource, or for "" the enforced fractions. NULL if there is none. */
+const struct offer *inventory_offer(const struct inventory *inventory, const char *resource);
+void inventory_free(struct inventory *inventory);
+
+bool offer_is_replica(const struct offer *offer);
+/* A shared device's size, less what is kept back for the driver. */
+int64_t usable_mib(int64_t device_mib, const struct settings *settings);
+
+#endif

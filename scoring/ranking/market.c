@@ -1,0 +1,303 @@
+#include "scoring/ranking/market.h"
+
+#include <math.h>
+
+#include "scoring/ledger/fractions.h"
+
+/* The stand-in wants this much of the CPU and main memory that the fleet has for each card. */
+#define STAND_IN_HOST_SHARE (2.0 / 3)
+#define UNKNOWN_CARD_MIB 16384
+
+struct candidate {
+	const struct shape *shape;
+	double cards; /* roughly, for all its pods */
+};
+
+double offer_card_share(const struct offer *offer)
+{
+	struct share share = offer->memory_share;
+
+	return share.parts > 0 ? (double)share.parts / share.whole : 1;
+}
+
+double offer_unit_share(const struct offer *offer, int64_t booked_mib)
+{
+	if (offer->kind == OFFER_MPS || offer->usable_mib == 0)
+		return 1 / (double)offer->replicas;
+	return (double)booked_mib / (double)offer->usable_mib;
+}
+
+double market_device_cards(const struct market *market, const struct offer *offer, bool is_in_mib,
+			   int64_t device_mib)
+{
+	return is_in_mib ? (double)device_mib / market->card_mib : offer_card_share(offer);
+}
+
+const struct leftovers *market_leftovers(const struct market *market, int64_t card_mib)
+{
+	const struct leftovers *nearest = market->leftovers;
+
+	for (size_t i = 1; i < market->leftover_count; i++) {
+		if (llabs(market->leftovers[i].card_mib - card_mib) <
+		    llabs(nearest->card_mib - card_mib))
+			nearest = &market->leftovers[i];
+	}
+	return nearest;
+}
+
+static struct kind *kind_of(struct market *market, const struct node *node, struct buffer *key)
+{
+	const struct inventory *inventory = &node->inventory;
+	struct kind *kind;
+
+	buffer_clear(key);
+	buffer_append(key, &node->pool, sizeof(node->pool));
+	buffer_append(key, &inventory->withheld, sizeof(inventory->withheld));
+	buffer_append(key, &inventory->is_dedicated, sizeof(inventory->is_dedicated));
+	buffer_append(key, inventory->offers, inventory->offer_count * sizeof(struct offer));
+	for (size_t i = 0; i < inventory->card_count; i++)
+		buffer_append(key, &inventory->cards[i].size_mib, sizeof(int64_t));
+	HASH_FIND(hh, market->kinds, key->bytes, (unsigned)key->length, kind);
+	if (kind != NULL)
+		return kind;
+	kind = xcalloc(1, sizeof(*kind));
+	kind->example = node;
+	kind->crowding = xcalloc(inventory->offer_count, sizeof(double));
+	buffer_append(&kind->key, key->bytes, key->length);
+	HASH_ADD_KEYPTR(hh, market->kinds, kind->key.bytes, (unsigned)kind->key.length, kind);
+	return kind;
+}
+
+static double count_devices(const struct inventory *inventory)
+{
+	int64_t devices = 0;
+
+	for (size_t i = 0; i < inventory->offer_count; i++)
+		devices += inventory->offers[i].kind != OFFER_FRACTION
+				   ? inventory->offers[i].devices
+				   : 0;
+	return (double)devices;
+}
+
+/* Returns what the stand-in wants beside one card. */
+static struct host survey_nodes(struct market *market, const struct fleet *fleet)
+{
+	struct buffer key = { 0 };
+	double cpu_milli = 0;
+	double memory_mib = 0;
+	double gpu_mib = 0;
+	double devices = 0;
+
+	market->kind_by_slot = xcalloc(fleet->slot_count, sizeof(struct kind *));
+	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
+		const struct node *node = fleet->nodes[slot];
+
+		if (node == NULL || node->inventory.offer_count == 0)
+			continue;
+
+		double cards = (double)MAX(1, node->inventory.gpu_count);
+		int64_t card_mib = node->inventory.card_mib;
+
+		market->kind_by_slot[slot] = kind_of(market, node, &key);
+		market->kind_by_slot[slot]->node_count++;
+		market->cards += cards;
+		devices += fmax(cards, count_devices(&node->inventory));
+		gpu_mib += cards * (double)(card_mib > 0 ? card_mib : UNKNOWN_CARD_MIB);
+		cpu_milli += (double)node->facts.allocatable.cpu_milli;
+		memory_mib += (double)node->facts.allocatable.memory_mib;
+	}
+	buffer_free(&key);
+
+	double scale = STAND_IN_HOST_SHARE / fmax(1, market->cards);
+
+	market->device_cards = devices > 0 ? market->cards / devices : 1;
+	market->card_mib = gpu_mib > 0 ? gpu_mib / market->cards : UNKNOWN_CARD_MIB;
+	return (struct host){ (int64_t)(cpu_milli * scale), (int64_t)(memory_mib * scale) };
+}
+
+static bool portion_equal(const struct portion *a, const struct portion *b)
+{
+	return a->offer == b->offer && a->mode == b->mode && a->units == b->units &&
+	       a->mib == b->mib && a->is_share == b->is_share;
+}
+
+/* A little over the reciprocal, so that an exact fit counts. What needs none never runs out. */
+static float reciprocal(double amount)
+{
+	return amount >= 1 ? (float)(1.000001 / amount) : INFINITY;
+}
+
+static void add_bid(struct market *market, struct kind *kind, struct portion portion,
+		    struct bid bid, double cards)
+{
+	struct buyer *buyer = &market->buyers[bid.buyer];
+	struct lot *lot = kind->lots;
+
+	for (size_t i = 0; i < kind->lot_count && !portion_equal(&lot->portion, &portion); i++)
+		lot++;
+	if (kind->lot_count == 0 || lot == kind->lots + kind->lot_count) {
+		lot = ARRAY_PUSH(kind->lots, kind->lot_count);
+		lot->portion = portion;
+	}
+	*ARRAY_PUSH(lot->bids, lot->bid_count) = bid;
+	buyer->cards = buyer->cards > 0 ? fmin(buyer->cards, cards) : cards;
+}
+
+static void bid_stand_in(struct market *market, struct kind *kind, struct host per_card)
+{
+	const struct inventory *inventory = &kind->example->inventory;
+
+	for (uint16_t i = 0; i < inventory->offer_count; i++) {
+		const struct offer *offer = &inventory->offers[i];
+		bool is_fraction = offer->kind == OFFER_FRACTION;
+		double cards = offer_card_share(offer) / (double)offer->replicas;
+		struct portion portion = {
+			.offer = i,
+			.mode = MODE_TIME_SLICING,
+			.units = 1,
+			.mib = offer_booked_mib(offer, node_settings(kind->example),
+						(struct need){ 0 }),
+			.is_share = true,
+		};
+		struct bid bid = { reciprocal((double)per_card.cpu_milli * cards),
+				   reciprocal((double)per_card.memory_mib * cards),
+				   .buyer = STAND_IN };
+
+		if (offer->withheld == FITS &&
+		    (!is_fraction || (inventory->is_dedicated && portion.mib > 0)))
+			add_bid(market, kind, portion, bid, cards);
+	}
+}
+
+/* A pod with several claims is taken to want only the offer of its first. */
+static void bid_shape(struct market *market, struct kind *kind, const struct usage *empty,
+		      struct ask ask, uint32_t buyer)
+{
+	const struct request *request = ask.request;
+	struct placement placement;
+	enum reason reason = fit(kind->example, empty, ask, &placement);
+
+	if (reason != FITS && reason != REASON_CARD_NEEDED)
+		return;
+
+	const struct take *first = placement.takes;
+	const struct offer *offer = &kind->example->inventory.offers[first->offer];
+	bool is_in_mib = ask_need(ask, request->claims).mib > 0;
+	struct portion portion = { first->offer, first->mode, 0, first->mib, !is_in_mib };
+
+	for (size_t i = 0; i < placement.count; i++)
+		portion.units += first[i].offer == first->offer ? first[i].units : 0;
+	if (offer->kind == OFFER_FRACTION)
+		portion.mib = fractions_peak_mib(ask, offer->usable_mib);
+	add_bid(market, kind, portion,
+		(struct bid){ reciprocal((double)request->host.cpu_milli),
+			      reciprocal((double)request->host.memory_mib), .buyer = buyer },
+		(double)portion.units * offer_unit_share(offer, portion.mib) *
+			market_device_cards(market, offer, is_in_mib, offer->device_mib));
+}
+
+static int compare_candidates(const void *a, const void *b)
+{
+	const struct candidate *first = a;
+	const struct candidate *second = b;
+
+	return (first->cards < second->cards) - (first->cards > second->cards);
+}
+
+/* The caller frees them. Those that want the most GPU come first. */
+static struct candidate *list_candidates(const struct market *market, const struct demand *demand)
+{
+	struct candidate *candidates = xcalloc(HASH_COUNT(demand->shapes), sizeof(*candidates));
+	size_t count = 0;
+
+	for (const struct shape *shape = demand->shapes; shape != NULL; shape = shape->hh.next) {
+		const struct claim *claim = shape->request.claims;
+		double mib = (double)need_mib(claim->memory, (int64_t)market->card_mib);
+		double each = mib > 0 ? mib / market->card_mib : 1;
+
+		candidates[count++] =
+			(struct candidate){ shape, shape->count * (double)claim->units * each };
+	}
+	qsort(candidates, count, sizeof(*candidates), compare_candidates);
+	return candidates;
+}
+
+static void appraise_card_size(struct market *market, const struct fleet *fleet,
+			       const struct demand *demand, int64_t card_mib)
+{
+	double wanted[STEPS] = { 0 };
+
+	if (card_mib == 0 || market->leftover_count == CARD_SIZES_MAX ||
+	    market_leftovers(market, card_mib)->card_mib == card_mib)
+		return;
+	for (const struct shape *shape = demand->shapes; shape != NULL; shape = shape->hh.next) {
+		if (!request_is_fraction(&shape->request))
+			continue;
+
+		int64_t mib = fractions_peak_mib(fleet_ask(fleet, &shape->request), card_mib);
+		size_t steps = leftovers_steps(mib, card_mib);
+
+		if (steps < STEPS)
+			wanted[MAX(1, steps)] +=
+				shape->count * (double)shape->request.claims->units;
+	}
+	market->leftovers[market->leftover_count].card_mib = card_mib;
+	leftovers_appraise(&market->leftovers[market->leftover_count++], wanted);
+}
+
+static bool counts_nobody(const struct pod *pod, const void *unused)
+{
+	(void)pod;
+	(void)unused;
+	return false;
+}
+
+struct market *market_new(const struct fleet *fleet, const struct demand *demand)
+{
+	struct market *market = xcalloc(1, sizeof(*market));
+	struct host stand_in = survey_nodes(market, fleet);
+	struct candidate *candidates = list_candidates(market, demand);
+
+	market->buyer_count = MIN(BUYERS_MAX, 1 + HASH_COUNT(demand->shapes));
+	market->buyers[STAND_IN].count = 1;
+	for (size_t i = 1; i < market->buyer_count; i++)
+		market->buyers[i].count = candidates[i - 1].shape->count;
+	for (struct kind *kind = market->kinds; kind != NULL; kind = kind->hh.next) {
+		const struct offer *fractions = inventory_offer(&kind->example->inventory, "");
+		struct usage empty;
+
+		usage_tally(kind->example, counts_nobody, NULL, &empty);
+		bid_stand_in(market, kind, stand_in);
+		for (uint32_t i = 1; i < market->buyer_count; i++)
+			bid_shape(market, kind, &empty,
+				  fleet_ask(fleet, &candidates[i - 1].shape->request), i);
+		if (fractions != NULL)
+			appraise_card_size(market, fleet, demand, fractions->usable_mib);
+		for (size_t i = 0; i < empty.card_count; i++)
+			appraise_card_size(market, fleet, demand, empty.cards[i].usable_mib);
+		usage_free(&empty);
+	}
+	free(candidates);
+	return market;
+}
+
+void market_free(struct market *market)
+{
+	if (market == NULL)
+		return;
+
+	struct kind *kind = market->kinds;
+
+	HASH_CLEAR(hh, market->kinds);
+	for (struct kind *next; kind != NULL; kind = next) {
+		next = kind->hh.next;
+		for (size_t i = 0; i < kind->lot_count; i++)
+			free(kind->lots[i].bids);
+		free(kind->lots);
+		free(kind->crowding);
+		buffer_free(&kind->key);
+		free(kind);
+	}
+	free(market->kind_by_slot);
+	free(market);
+}

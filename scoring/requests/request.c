@@ -1,0 +1,98 @@
+#include "scoring/requests/request.h"
+
+#include <string.h>
+
+bool need_is_declared(struct need need)
+{
+	return need.mib > 0 || need.fraction.parts > 0;
+}
+
+bool need_equal(struct need a, struct need b)
+{
+	return a.mib == b.mib && share_at_least(a.fraction, b.fraction) &&
+	       share_at_least(b.fraction, a.fraction);
+}
+
+int64_t need_mib(struct need need, int64_t card_usable_mib)
+{
+	return need.fraction.parts > 0 ? MAX(1, share_of(need.fraction, card_usable_mib))
+				       : need.mib;
+}
+
+bool request_wants_gpu(const struct request *request)
+{
+	return request->claim_count > 0 || request->fault != NULL;
+}
+
+bool request_is_fraction(const struct request *request)
+{
+	return request->claim_count > 0 && request->claims[0].resource[0] == '\0';
+}
+
+static void add_text(struct buffer *key, const char *text)
+{
+	if (text == NULL)
+		text = "";
+	buffer_append(key, text, strlen(text) + 1);
+}
+
+void request_key(const struct request *request, struct buffer *key)
+{
+	const struct terms *terms = &request->terms;
+	const int64_t figures[] = {
+		request->host.cpu_milli,
+		request->host.memory_mib,
+		request->fault != NULL,
+		request->is_annotated,
+		terms->modes,
+		terms->isolation,
+		terms->compute.parts,
+		terms->compute.whole,
+		terms->engines,
+		terms->count,
+	};
+
+	buffer_append(key, figures, sizeof(figures));
+	if (request->claim_count == 0)
+		return;
+	add_text(key, request->namespace);
+	add_text(key, request->runtime_class);
+	add_text(key, terms->profiles);
+	add_text(key, terms->models);
+	for (size_t i = 0; i < request->claim_count; i++) {
+		const struct claim *claim = &request->claims[i];
+		const int64_t shape[] = { claim->role, claim->units, claim->has_terms,
+					  strlen(claim->container) >
+						  FRACTION_CONTAINER_LENGTH_MAX };
+
+		buffer_append(key, shape, sizeof(shape));
+		buffer_append(key, &claim->memory, sizeof(claim->memory));
+		buffer_append(key, &claim->limit, sizeof(claim->limit));
+		add_text(key, claim->resource);
+	}
+}
+
+static char *copy_or_null(const char *text)
+{
+	return text != NULL ? xstrdup(text) : NULL;
+}
+
+void request_copy(const struct request *request, struct request *out)
+{
+	*out = *request;
+	out->claims = xmemdup(request->claims, request->claim_count * sizeof(struct claim));
+	out->terms.profiles = copy_or_null(request->terms.profiles);
+	out->terms.models = copy_or_null(request->terms.models);
+	out->runtime_class = copy_or_null(request->runtime_class);
+	out->fault = copy_or_null(request->fault);
+}
+
+void request_free(struct request *request)
+{
+	free(request->claims);
+	free(request->terms.profiles);
+	free(request->terms.models);
+	free(request->runtime_class);
+	free(request->fault);
+	*request = (struct request){ 0 };
+}

@@ -1,0 +1,70 @@
+#include "scoring/waiting/exposed.h"
+
+#include <string.h>
+
+#include "common/text.h"
+
+#define NAMES_SHOWN_MAX 12
+
+static bool has(const struct exposed *exposed, const char *resource)
+{
+	for (size_t i = 0; i < exposed->count; i++) {
+		if (text_equal(exposed->resources[i], resource))
+			return true;
+	}
+	return false;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+void exposed_update(struct exposed *exposed, const struct fleet *fleet)
+{
+	if (exposed->layout_revision == fleet->layout_revision)
+		return;
+	exposed->layout_revision = fleet->layout_revision;
+	exposed->count = 0;
+	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
+		const struct node *node = fleet->nodes[slot];
+
+		for (size_t i = 0; node != NULL && i < node->inventory.offer_count; i++) {
+			const struct offer *offer = &node->inventory.offers[i];
+
+			if (offer->kind != OFFER_FRACTION && offer->withheld == FITS &&
+			    exposed->count < EXPOSED_MAX && !has(exposed, offer->resource))
+				text_copy(*ARRAY_PUSH(exposed->resources, exposed->count),
+					  RESOURCE_SIZE, offer->resource);
+		}
+	}
+	if (exposed->count > 0)
+		qsort(exposed->resources, exposed->count, RESOURCE_SIZE, compare_names);
+}
+
+const char *exposed_lacks(const struct exposed *exposed, const struct request *request)
+{
+	if (request_is_fraction(request) || exposed->count == EXPOSED_MAX)
+		return NULL;
+	for (size_t i = 0; i < request->claim_count; i++) {
+		if (!has(exposed, request->claims[i].resource))
+			return request->claims[i].resource;
+	}
+	return NULL;
+}
+
+void exposed_explain(const struct exposed *exposed, const char *resource, struct buffer *out)
+{
+	buffer_printf(out, "no node exposes %s%s", resource,
+		      exposed->count == 0 ? ", nor any other GPU resource" : "; the cluster has ");
+	for (size_t i = 0; i < MIN(exposed->count, NAMES_SHOWN_MAX); i++)
+		buffer_printf(out, "%s%s", i > 0 ? ", " : "", exposed->resources[i]);
+	if (exposed->count > NAMES_SHOWN_MAX)
+		buffer_printf(out, " and %zu more", exposed->count - NAMES_SHOWN_MAX);
+}
+
+void exposed_free(struct exposed *exposed)
+{
+	free(exposed->resources);
+	*exposed = (struct exposed){ 0 };
+}

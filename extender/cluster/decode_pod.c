@@ -148,6 +148,14 @@ static void decode_grant(const struct pod_spec *spec, struct pod *pod)
 		grant_from_operator_keys(spec, &pod->grant);
 }
 
+static bool is_part_of_node(const json_t *metadata)
+{
+	const char *kind =
+		JSON_TEXT(json_array_get(JSON_AT(metadata, "ownerReferences"), 0), "kind");
+
+	return text_equal(kind, "DaemonSet") || text_equal(kind, "Node");
+}
+
 struct pod *decode_pod(const json_t *object)
 {
 	const json_t *metadata = JSON_AT(object, "metadata");
@@ -169,6 +177,7 @@ struct pod *decode_pod(const json_t *object)
 	pod->is_admitted = json_is_string(JSON_AT(object, "status", "startTime"));
 	pod->is_terminating = json_is_string(JSON_AT(metadata, "deletionTimestamp"));
 	pod->is_gated = json_array_size(JSON_AT(spec, "schedulingGates")) > 0;
+	pod->is_part_of_node = is_part_of_node(metadata);
 	request_read(&decoded, &pod->request);
 	if (decoded.is_bound)
 		decode_grant(&decoded, pod);

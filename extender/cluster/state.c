@@ -22,6 +22,7 @@ struct state *state_new(const struct config *config, struct kube *kube, struct p
 	state->kube = kube;
 	state->policy = policy;
 	state->fleet = fleet_new(policy);
+	state->fleet->scheduler_name = config->scheduler_name;
 	state->ranker = ranker_new(state->fleet);
 	state->tell_ranker = state->fleet->on_new_pod;
 	state->fleet->on_new_pod = meet_new_pod;

@@ -13,6 +13,7 @@ void backdrop_open(struct backdrop *backdrop, const char *scheduler_name)
 
 void backdrop_set_fleet(struct backdrop *backdrop, struct fleet *fleet)
 {
+	fleet->scheduler_name = backdrop->scheduler_name;
 	backdrop->fleet = fleet;
 	backdrop->ranker = ranker_new(fleet);
 }

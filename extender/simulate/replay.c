@@ -219,6 +219,8 @@ void replay(const struct replay_setup *setup, struct outcome *out)
 	*out = (struct outcome){ 0 };
 	chooser_start(&run.chooser, setup->fleet, setup->workload, setup->contender, setup->seed);
 	run.chooser.sees_only_gpu_pods = setup->sees_only_gpu_pods;
+	/* The pods made here name no scheduler, so any name makes strays of those without a GPU. */
+	run.fleet->scheduler_name = setup->sees_only_gpu_pods ? "slicefit" : NULL;
 	for (size_t i = 0; i < timeline.event_count; i++) {
 		const struct event *event = &timeline.events[i];
 

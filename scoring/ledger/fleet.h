@@ -16,6 +16,7 @@ struct account {
 
 struct fleet {
 	const struct policy *policy; /* borrowed */
+	const char *scheduler_name;  /* borrowed; if NULL, slicefit is taken to place every pod */
 	uint64_t revision;           /* rises with every change, and every pod or node heard of */
 	uint64_t layout_revision;    /* of the last change to the policy, or to any node's facts */
 

@@ -84,6 +84,7 @@ struct pod {
 	bool is_admitted; /* by the kubelet, which has then picked its devices */
 	bool is_terminating;
 	bool is_gated;
+	bool is_part_of_node; /* a DaemonSet's, or a static pod */
 	struct request request;
 	struct reach reach; /* of an unbound pod that wants a GPU; else empty */
 	struct grant grant;

@@ -35,11 +35,14 @@ static bool taints_equal(const struct node_facts *a, const struct node_facts *b)
 	return true;
 }
 
+bool host_equal(struct host a, struct host b)
+{
+	return a.cpu_milli == b.cpu_milli && a.memory_mib == b.memory_mib;
+}
+
 bool node_facts_equal(const struct node_facts *a, const struct node_facts *b)
 {
-	return labels_equal(&a->labels, &b->labels) &&
-	       a->allocatable.cpu_milli == b->allocatable.cpu_milli &&
-	       a->allocatable.memory_mib == b->allocatable.memory_mib &&
+	return labels_equal(&a->labels, &b->labels) && host_equal(a->allocatable, b->allocatable) &&
 	       a->pod_slots == b->pod_slots && a->is_cordoned == b->is_cordoned &&
 	       a->is_fractioning_ready == b->is_fractioning_ready &&
 	       (a->card_list == b->card_list || text_equal(a->card_list, b->card_list)) &&

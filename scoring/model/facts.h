@@ -74,6 +74,7 @@ struct peak {
 
 void peak_add(struct peak *peak, enum container_role role, int64_t amount);
 
+bool host_equal(struct host a, struct host b);
 bool node_facts_equal(const struct node_facts *a, const struct node_facts *b);
 void node_facts_free(struct node_facts *facts);
 /* NULL if there is none of that name. */

@@ -45,8 +45,8 @@ static bool is_idle(const struct usage *usage)
 
 static bool idle_equal(const struct idle_state *a, const struct idle_state *b)
 {
-	return a->kind == b->kind && a->free.cpu_milli == b->free.cpu_milli &&
-	       a->free.memory_mib == b->free.memory_mib && a->free_pod_slots == b->free_pod_slots;
+	return a->kind == b->kind && host_equal(a->allocatable, b->allocatable) &&
+	       host_equal(a->free, b->free) && a->free_pod_slots == b->free_pod_slots;
 }
 
 static void find_standing(const struct assessor *assessor, struct node *node,
@@ -67,6 +67,7 @@ static void find_standing(const struct assessor *assessor, struct node *node,
 
 	struct idle_state idle = {
 		.kind = assessor->market->kind_by_slot[node->slot],
+		.allocatable = *allocatable,
 		.free = { allocatable->cpu_milli - usage->host.cpu_milli,
 			  allocatable->memory_mib - usage->host.memory_mib },
 		.free_pod_slots = node->facts.pod_slots - usage->pod_count,

@@ -13,6 +13,7 @@
 /* All that fit and cost depend on, for a node whose GPUs nobody uses. */
 struct idle_state {
 	const struct kind *kind; /* NULL if the node is not idle */
+	struct host allocatable;
 	struct host free;
 	int64_t free_pod_slots;
 };

@@ -8,6 +8,7 @@
 
 #include "scoring/ledger/fleet.h"
 #include "scoring/ranking/demand.h"
+#include "scoring/ranking/hosts.h"
 #include "scoring/ranking/leftovers.h"
 #include "scoring/ranking/room.h"
 
@@ -51,6 +52,7 @@ struct market {
 	double cards;        /* in the fleet */
 	double card_mib;     /* their mean size */
 	double device_cards; /* the mean size of a card or slice */
+	struct hosts hosts;
 	struct buyer buyers[BUYERS_MAX];
 	size_t buyer_count;
 	struct kind *kinds;

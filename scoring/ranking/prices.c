@@ -23,8 +23,10 @@ static float count_pods(const struct room *room, const struct bid *bid, float po
 	return pods >= 1 ? pods + SHORT_HOST_CREDIT * (portions - pods) : 0;
 }
 
-float prices_worth(const struct kind *kind, const struct room *room)
+float prices_worth(const struct market *market, const struct room *room)
 {
+	const struct kind *kind = market->kind_by_slot[room->node->slot];
+	float drain_credit = DRAIN_CREDIT * market->hosts.faith_in_draining;
 	float worth = 0;
 
 	for (size_t i = 0; i < kind->lot_count; i++) {
@@ -32,7 +34,7 @@ float prices_worth(const struct kind *kind, const struct room *room)
 		float portions = room_portions(room, &lot->portion);
 		float whole = (float)(int64_t)portions;
 		float part = portions - whole;
-		float credit = lot->portion.units > 1 ? DRAIN_CREDIT * (whole + part * part) : 0;
+		float credit = lot->portion.units > 1 ? drain_credit * (whole + part * part) : 0;
 
 		for (size_t j = 0; portions > 0 && j < lot->bid_count; j++)
 			worth += lot->bids[j].price *
@@ -89,11 +91,9 @@ static double count_supply(const struct market *market, const struct fleet *flee
 	return cards;
 }
 
-static void set_bid_prices(struct market *market, const struct fleet *fleet)
+static void set_bid_prices(struct market *market, const double *supply, double free)
 {
-	double supply[BUYERS_MAX] = { 0 };
 	double weights[BUYERS_MAX];
-	double free = fmax(count_supply(market, fleet, supply), 0.001);
 	double served = 0;
 	double all = 0;
 
@@ -161,6 +161,10 @@ static void set_crowding(struct market *market)
 
 void prices_set(struct market *market, const struct fleet *fleet)
 {
-	set_bid_prices(market, fleet);
+	double supply[BUYERS_MAX] = { 0 };
+	double free = fmax(count_supply(market, fleet, supply), 0.001);
+
+	set_bid_prices(market, supply, free);
 	set_crowding(market);
+	market->hosts = hosts_survey(fleet, 1 - free / fmax(1, market->cards));
 }

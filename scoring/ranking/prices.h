@@ -1,13 +1,12 @@
-/* What a node's room is worth: room for a pod is dear where such pods are common, and it is rare.
- */
+/* What a node's room is worth: room for a pod is dear if it is rare and such pods are common. */
 #ifndef SCORING_RANKING_PRICES_H
 #define SCORING_RANKING_PRICES_H
 
 #include "scoring/ranking/market.h"
 
-/* Sets each bid's price from what the fleet has free, and each offer's crowding. */
+/* Sets each bid's price from what the fleet has free, each offer's crowding, and the hosts. */
 void prices_set(struct market *market, const struct fleet *fleet);
-/* In cards: an empty card that suits every pod is worth about 1. */
-float prices_worth(const struct kind *kind, const struct room *room);
+/* In cards: an empty card that suits every pod is worth about 1. The node must have GPUs. */
+float prices_worth(const struct market *market, const struct room *room);
 
 #endif

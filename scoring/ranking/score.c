@@ -9,6 +9,7 @@
 /* The weights of least-stranded, beside 1 for the worth of a node's room: see docs/scoring.md. */
 #define SPACE_WEIGHT 30.0
 #define TURN_WEIGHT 0.8
+#define TURN_WEIGHT_AMONG_STRAYS 0.1
 /* Nodes of few cards come first, more or less, which keeps large ones whole for large pods. */
 #define TURN_BY_SIZE 0.2
 #define LARGE_NODE_CARDS 8.0
@@ -29,23 +30,25 @@ float score_turn_cost(const struct market *market, const struct node *node)
 {
 	double size = fmin(1, (double)node->inventory.gpu_count / LARGE_NODE_CARDS);
 	double turn = TURN_BY_SIZE * size + (1 - TURN_BY_SIZE) * name_order(node->facts.name);
+	double weight = TURN_WEIGHT_AMONG_STRAYS +
+			(TURN_WEIGHT - TURN_WEIGHT_AMONG_STRAYS) * market->hosts.faith_in_draining;
 
 	/* A pod that needs no GPU strands least on a node that has none. */
 	if (market->kind_by_slot[node->slot] == NULL)
 		turn -= 1;
 	/* Among slices, a stranded one is a small loss, which the order must not drown. */
-	return (float)(TURN_WEIGHT * market->device_cards * market->device_cards * turn);
+	return (float)(weight * market->device_cards * market->device_cards * turn);
 }
 
 float score_worth(const struct market *market, const struct node *node, const struct usage *usage)
 {
-	const struct kind *kind = market->kind_by_slot[node->slot];
 	struct room room;
 
-	if (kind == NULL)
+	if (market->kind_by_slot[node->slot] == NULL)
 		return 0;
 	room_measure(&room, node, usage, NULL, NULL);
-	return prices_worth(kind, &room);
+	hosts_allow_for_strays(&market->hosts, &room);
+	return prices_worth(market, &room);
 }
 
 static struct card card_taken(const struct move *move, const struct take *take)
@@ -87,16 +90,17 @@ static double take_cost(const struct market *market, const struct move *move,
 
 float score_stranding(const struct market *market, const struct move *move, float worth)
 {
-	const struct kind *kind = market->kind_by_slot[move->node->slot];
 	struct room after;
 	double cost = worth;
 
-	if (kind == NULL)
+	if (market->kind_by_slot[move->node->slot] == NULL)
 		return 0;
 	for (size_t i = 0; i < move->placement->count; i++)
 		cost += take_cost(market, move, &move->placement->takes[i]);
 	room_measure(&after, move->node, move->usage, move->ask.request, move->placement);
-	return (float)(cost - prices_worth(kind, &after));
+	cost += hosts_slack_cost(&market->hosts, move->ask.request->host, &after);
+	hosts_allow_for_strays(&market->hosts, &after);
+	return (float)(cost - prices_worth(market, &after));
 }
 
 float score_fullness(const struct move *move)

@@ -72,6 +72,7 @@ static struct world world_new(uint64_t seed)
 {
 	struct world world = { scene_new(policies[seed % COUNT_OF(policies)]), .random = { seed } };
 
+	world.scene.fleet->scheduler_name = seed % 3 == 0 ? "slicefit" : NULL;
 	world.ranker = ranker_new(world.scene.fleet);
 	for (uint64_t i = 0; i < NODE_COUNT; i++)
 		put_node(&world, i);

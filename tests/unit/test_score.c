@@ -2,6 +2,7 @@
 
 #include "extender/cluster/decode.h"
 #include "scoring/ranking/demand.h"
+#include "scoring/ranking/hosts.h"
 #include "scoring/ranking/leftovers.h"
 #include "scoring/ranking/rank.h"
 #include "tests/unit/scene.h"
@@ -25,17 +26,22 @@ static void teach(struct scene *scene, int count, struct pod_sketch sketch)
 static const char *winner(struct scene *scene, struct ranker *ranker, struct pod_sketch sketch)
 {
 	struct pod *pod = scene_pod(scene, sketch);
-	size_t count = scene->fleet->slot_count;
+	size_t count = 0;
 	uint32_t slots[NODES_MAX];
 	uint8_t scores[NODES_MAX];
 
-	for (uint32_t i = 0; i < count; i++)
-		slots[i] = i;
+	/* As the scheduler would, before it calls. */
+	for (uint32_t slot = 0; slot < scene->fleet->slot_count; slot++) {
+		struct node *node = scene->fleet->nodes[slot];
+
+		if (node_has_host_room(node, node_usage(node), pod->request.host))
+			slots[count++] = slot;
+	}
 
 	size_t best = rank_score(ranker, pod, slots, count, scores);
 
 	fleet_remove_pod(scene->fleet, pod);
-	return best < count ? scene->fleet->nodes[best]->facts.name : "none";
+	return best < count ? scene->fleet->nodes[slots[best]]->facts.name : "none";
 }
 
 #define TEACH(scene, count, ...) teach(scene, count, (struct pod_sketch){ __VA_ARGS__ })
@@ -118,6 +124,76 @@ static void an_empty_node_is_kept_for_large_pods(void **state)
 		WAIT_FOR(&scene, 5, "gpu=8");
 		WAIT_FOR(&scene, 10, "gpu=1");
 		EXPECT(&scene, good, "gpu=1");
+	}
+}
+
+/* The other nodes decide only whether the fleet is short of CPU. */
+static void where_cpu_is_short_the_tightest_fit_wins(void **state)
+{
+	(void)state;
+	EACH_WAY
+	{
+		struct scene scene = scene_new("");
+
+		SCENE_RUN(&scene, SCENE_NODE(&scene, good, A100, "gpu=1"), "gpu=1 /cpu=56");
+		SCENE_RUN(&scene, SCENE_NODE(&scene, bad, A100, "gpu=1"), "gpu=1 /cpu=32");
+		for (char full[] = "0"; *full <= '9'; ++*full)
+			SCENE_RUN(&scene, SCENE_NODE(&scene, full, A100, "gpu=1"), "/cpu=64");
+		EXPECT(&scene, good, "/cpu=8");
+	}
+}
+
+static struct hosts hosts_beside(const char *scheduler, const char *owner_kind)
+{
+	struct scene scene = scene_new("");
+	json_t *pod = scene_pod_object(&scene, (struct pod_sketch){ "/cpu=8", .node = "node" });
+
+	json_object_set_new(JSON_AT(pod, "spec"), "schedulerName", json_string(scheduler));
+	json_object_set_new(JSON_AT(pod, "metadata"), "ownerReferences",
+			    json_pack("[{ss}]", "kind", owner_kind));
+	scene.fleet->scheduler_name = "slicefit";
+	SCENE_NODE(&scene, "node", A100, "gpu=4");
+	SCENE_NODE(&scene, "no-gpus");
+	SCENE_POD(&scene, "gpu=2 /cpu=4", .node = "node");
+	SCENE_POD(&scene, "/cpu=30", .node = "no-gpus");
+	fleet_put_pod(scene.fleet, decode_pod(pod));
+
+	struct hosts hosts = hosts_survey(scene.fleet, 0.5);
+
+	json_decref(pod);
+	scene_free(&scene);
+	return hosts;
+}
+
+static void only_what_another_scheduler_adds_to_gpu_nodes_is_a_stray(void **state)
+{
+	struct hosts hosts = hosts_beside("default-scheduler", "ReplicaSet");
+
+	(void)state;
+	assert_float_equal(hosts.cpu.stray_share, 0.5, 0.001);
+	assert_float_equal(hosts.memory.stray_share, 0, 0);
+	assert_float_equal(hosts.faith_in_draining, 0, 0);
+	assert_float_equal(hosts_beside("slicefit", "ReplicaSet").faith_in_draining, 1, 0);
+	assert_float_equal(hosts_beside("default-scheduler", "DaemonSet").faith_in_draining, 1, 0);
+	assert_float_equal(hosts_beside("default-scheduler", "Node").faith_in_draining, 1, 0);
+}
+
+/* Strays would take the CPU of the empty node, and strand its GPUs, if no GPU pod got there first.
+ */
+static void among_strays_an_empty_node_is_not_kept(void **state)
+{
+	(void)state;
+	EACH_WAY
+	{
+		struct scene scene = scene_new("");
+
+		scene.fleet->scheduler_name = "slicefit";
+		SCENE_NODE(&scene, good, A100, "gpu=8");
+		SCENE_NODE(&scene, bad, A100, "gpu=8");
+		SCENE_POD(&scene, "/cpu=52", .node = bad);
+		WAIT_FOR(&scene, 5, "gpu=8 /cpu=48");
+		WAIT_FOR(&scene, 20, "gpu=1 /cpu=4");
+		EXPECT(&scene, good, "gpu=1 /cpu=4");
 	}
 }
 
@@ -252,6 +328,9 @@ int main(void)
 		cmocka_unit_test(the_smallest_device_that_will_do_wins),
 		cmocka_unit_test(gpus_keep_the_cpu_that_they_need),
 		cmocka_unit_test(an_empty_node_is_kept_for_large_pods),
+		cmocka_unit_test(where_cpu_is_short_the_tightest_fit_wins),
+		cmocka_unit_test(only_what_another_scheduler_adds_to_gpu_nodes_is_a_stray),
+		cmocka_unit_test(among_strays_an_empty_node_is_not_kept),
 		cmocka_unit_test(a_useful_leftover_is_kept),
 		cmocka_unit_test(a_large_pod_does_not_block_many_replicas),
 		cmocka_unit_test(demand_follows_a_changing_mix),

@@ -1,0 +1,75 @@
+/* A snapshot, in JSON or YAML, through to the status report and a plan of re-cuts. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "extender/cli/object_file.h"
+#include "extender/cluster/decode.h"
+#include "extender/report/status.h"
+#include "scoring/layouts/recut.h"
+#include "tests/fuzz/target.h"
+
+static void add_object(void *context, json_t *object)
+{
+	const char *kind = JSON_TEXT(object, "kind");
+	struct node_facts facts;
+
+	if (text_equal(kind, "Node") && decode_node(object, &facts))
+		fleet_put_node(context, &facts);
+	else if (text_equal(kind, "Pod"))
+		fleet_put_pod(context, decode_pod(object));
+}
+
+static void check_status(const struct fleet *fleet)
+{
+	static const char *const states[] = { "usedMib", "freeMib", "strandedMib", "reservedMib",
+					      "unavailableMib" };
+	json_t *status = status_document(fleet);
+	struct buffer text = { 0 };
+	json_int_t sum_mib = 0;
+
+	REQUIRE(status != NULL);
+	for (size_t i = 0; i < COUNT_OF(states); i++) {
+		json_int_t mib = json_integer_value(JSON_AT(status, "memory", states[i]));
+
+		REQUIRE(mib >= 0);
+		sum_mib += mib;
+	}
+	REQUIRE(sum_mib == json_integer_value(JSON_AT(status, "memory", "capacityMib")));
+	document_tame(status);
+	status_write_text(status, false, &text);
+	REQUIRE(is_utf8(buffer_text(&text)) && strpbrk(buffer_text(&text), "\r\x1b") == NULL);
+	buffer_free(&text);
+	json_decref(status);
+}
+
+static bool reaches_all(const struct pod *pod, const struct node_facts *facts, const void *context)
+{
+	(void)pod;
+	(void)facts;
+	(void)context;
+	return true;
+}
+
+void fuzz(char *text, size_t length)
+{
+	int fd = memfd_create("snapshot", 0);
+	char *path = xasprintf("/proc/self/fd/%d", fd);
+	struct fleet *fleet = fleet_new(default_policy());
+	struct error err;
+
+	REQUIRE(write(fd, text, length) == (ssize_t)length);
+	if (object_file_read(path, add_object, fleet, &err) < 0) {
+		REQUIRE(strstr(err.text, path) != NULL);
+	} else {
+		check_status(fleet);
+
+		struct recut_plan plan = recut_plan_make(fleet, reaches_all, NULL);
+
+		check_status(fleet);
+		recut_plan_free(&plan);
+	}
+	fleet_free(fleet);
+	free(path);
+	close(fd);
+}

@@ -26,6 +26,12 @@ static double name_order(const char *name)
 	return random_unit(&random);
 }
 
+/* Among slices, a stranded one is a small loss, which turns and slack must not drown. */
+static double nudge_scale(const struct market *market)
+{
+	return market->device_cards * market->device_cards;
+}
+
 float score_turn_cost(const struct market *market, const struct node *node)
 {
 	double size = fmin(1, (double)node->inventory.gpu_count / LARGE_NODE_CARDS);
@@ -36,8 +42,7 @@ float score_turn_cost(const struct market *market, const struct node *node)
 	/* A pod that needs no GPU strands least on a node that has none. */
 	if (market->kind_by_slot[node->slot] == NULL)
 		turn -= 1;
-	/* Among slices, a stranded one is a small loss, which the order must not drown. */
-	return (float)(weight * market->device_cards * market->device_cards * turn);
+	return (float)(weight * nudge_scale(market) * turn);
 }
 
 float score_worth(const struct market *market, const struct node *node, const struct usage *usage)
@@ -98,7 +103,8 @@ float score_stranding(const struct market *market, const struct move *move, floa
 	for (size_t i = 0; i < move->placement->count; i++)
 		cost += take_cost(market, move, &move->placement->takes[i]);
 	room_measure(&after, move->node, move->usage, move->ask.request, move->placement);
-	cost += hosts_slack_cost(&market->hosts, move->ask.request->host, &after);
+	cost += nudge_scale(market) *
+		hosts_slack_cost(&market->hosts, move->ask.request->host, &after);
 	hosts_allow_for_strays(&market->hosts, &after);
 	return (float)(cost - prices_worth(market, &after));
 }

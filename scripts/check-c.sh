@@ -23,6 +23,8 @@ forbid '^scoring/' '^#include "(?!(common|scoring)/)' "scoring/ includes only co
 forbid '^policies/' '^#include "(?!(common|scoring|policies)/)' \
 	"policies/ includes only scoring/ and common/"
 forbid '^kubeclient/' '^#include "(?!(common|kubeclient)/)' "kubeclient/ includes only common/"
+forbid '^extender/(admission|cluster|control|explain|http|plan|report|simulate)/' \
+	'^#include "extender/cli/' "only the commands include extender/cli/"
 forbid '^scoring/' '^#include [<"](jansson|curl/|microhttpd|sys/socket|time\.h|common/(json|clock))' \
 	"scoring/ is pure: no sockets, JSON or clock"
 

@@ -3,10 +3,10 @@
 
 #include "common/text.h"
 #include "extender/cli/command.h"
-#include "extender/cli/explain_target.h"
 #include "extender/cli/object_file.h"
 #include "extender/cli/source.h"
 #include "extender/explain/manifest.h"
+#include "extender/explain/target.h"
 #include "extender/report/document.h"
 
 #define QUESTIONS_MAX 1000

@@ -1,10 +1,11 @@
 /* slicefit plan: from demand to MIG layouts, a number of GPUs and their cost. */
-#include "extender/cli/plan.h"
-
 #include <stdio.h>
 
 #include "common/file.h"
+#include "extender/cli/command.h"
 #include "extender/cli/source.h"
+#include "extender/plan/report.h"
+#include "extender/report/document.h"
 #include "policies/demand_file.h"
 #include "policies/load.h"
 
@@ -17,27 +18,6 @@ static const struct word format_words[] = {
 	{ 0 },
 };
 
-const char *plan_plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
-void plan_write_json(json_t *report, struct buffer *out)
-{
-	char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-
-	buffer_printf(out, "%s\n", text);
-	free(text);
-	json_decref(report);
-}
-
-void plan_write_notes(json_t *notes, const char *prefix, struct buffer *out)
-{
-	for (size_t i = 0; i < json_array_size(notes); i++)
-		buffer_printf(out, "%s%s\n", prefix, json_string_value(json_array_get(notes, i)));
-	json_decref(notes);
-}
-
 static enum exit_status report_plans(const struct plan_demand *demand, enum plan_format format,
 				     uint32_t gpus_per_node, struct buffer *out)
 {
@@ -48,12 +28,16 @@ static enum exit_status report_plans(const struct plan_demand *demand, enum plan
 	struct plan_choice choice = { demand, plans, plan_best(plans, demand->card_count) };
 	enum exit_status status = choice.best != NULL ? EXIT_FINE : EXIT_NO;
 
-	if (format == PLAN_JSON)
-		plan_write_json(plan_to_json(&choice), out);
-	else if (status == EXIT_FINE && format == PLAN_TEXT)
+	if (format == PLAN_JSON) {
+		json_t *report = plan_to_json(&choice);
+
+		document_write(report, out);
+		json_decref(report);
+	} else if (status == EXIT_FINE && format == PLAN_TEXT) {
 		plan_write_text(&choice, out);
-	else if (status == EXIT_FINE)
+	} else if (status == EXIT_FINE) {
 		plan_write_parted(&choice, gpus_per_node, out);
+	}
 	for (size_t i = 0; i < demand->card_count; i++) {
 		if (status == EXIT_NO)
 			command_fail("no plan for %s: %s", plans[i].card.model->products[0],
@@ -93,6 +77,21 @@ done:
 	faults_free(&faults);
 	buffer_free(&contents);
 	buffer_free(&complaints);
+	return status;
+}
+
+static enum exit_status plan_cluster(const struct options *options, enum plan_format format,
+				     struct buffer *out)
+{
+	struct survey survey = { .resources = json_object() };
+	struct source source = { .visit_pod = survey_visit_pod, .context = &survey };
+	enum exit_status status = EXIT_BAD_INPUT;
+
+	if (source_load(options, &source) == 0)
+		status = plan_write_cluster(source.fleet, &survey, format, out) ? EXIT_FINE
+										: EXIT_NO;
+	source_free(&source);
+	survey_free(&survey);
 	return status;
 }
 

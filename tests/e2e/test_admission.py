@@ -1,124 +1,32 @@
-"""The webhook, as the real API server calls it under the chart's own configuration."""
+"""What the webhook gives a pod, as the real API server calls it under the chart's settings."""
 
-import json
-import ssl
-import threading
 from collections import Counter
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
 
 from harness import chart, nodes, pods
+from harness.admission import (
+    LARGE,
+    MEDIUM,
+    SMALL,
+    admitted,
+    denial,
+    gpus_of,
+    injector_after_slicefit,
+    mixed_node,
+    review,
+    try_out,
+    workload,
+)
 from harness.api import ApiError
 from harness.chart import plain_pod
-from harness.control_plane import base64_text
 from harness.kubelet import Kubelet
 from harness.pods import GPU, container
 from harness.wait import wait_until
 
-SMALL, MEDIUM, LARGE = (f"nvidia.com/mig-{name}" for name in ("1g.5gb", "2g.10gb", "3g.20gb"))
 DELIVERY = "slicefit.io/delivery"
 HIDDEN = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
-
-
-def mixed_node(name="a100", **options):
-    return nodes.mig_mixed(name, {"1g.5gb": 2, "2g.10gb": 1, "3g.20gb": 1}, **options)
-
-
-def gpus_of(pod, index=0):
-    limits = pod["spec"]["containers"][index]["resources"].get("limits", {})
-    return {name: units for name, units in limits.items() if name.startswith("nvidia.com/")}
-
-
-def try_out(cluster, manifest):
-    """The object as it would be stored, and the warnings."""
-    path = cluster.api.path(manifest["kind"], namespace=manifest["metadata"].get("namespace"))
-    reply = cluster.api.request("POST", f"{path}?dryRun=All", manifest)
-    assert reply.status == 201, reply.text
-    return reply.json(), " ".join(reply.headers.get_all("Warning") or [])
-
-
-def admitted(cluster, *arguments, **options):
-    return try_out(cluster, plain_pod("trial", *arguments, **options))[0]
-
-
-def denial(cluster, manifest):
-    with pytest.raises(ApiError, match="denied the request") as refused:
-        cluster.api.create(manifest, dryRun="All")
-    return str(refused.value)
-
-
-def review(server, pod):
-    request = {"uid": "1", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": pod}
-    return server.post("/admit", {"request": request})["response"]
-
-
-def workload(kind, pod, annotations=None, **spec):
-    name = pods.name_of(pod)
-    template = {"metadata": pod["metadata"], "spec": pod["spec"]}
-    if kind.endswith("Job"):
-        template["spec"] = pod["spec"] | {"restartPolicy": "Never"}
-    else:
-        spec["selector"] = {"matchLabels": {"app": name}}
-    spec["template"] = template
-    return {
-        "apiVersion": "batch/v1" if kind.endswith("Job") else "apps/v1",
-        "kind": kind,
-        "metadata": {"name": name, "namespace": "default", "annotations": annotations or {}},
-        "spec": {"schedule": "@daily", "jobTemplate": {"spec": spec}}
-        if kind == "CronJob"
-        else spec,
-    }
-
-
-class Injector(BaseHTTPRequestHandler):
-    """A webhook that puts a container first, as service meshes do."""
-
-    def do_POST(self):
-        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        patch = [{"op": "add", "path": "/spec/containers/0", "value": container("mesh")}]
-        review["response"] = {
-            "uid": review.pop("request")["uid"],
-            "allowed": True,
-            "patchType": "JSONPatch",
-            "patch": base64_text(json.dumps(patch).encode()),
-        }
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(review).encode())
-
-
-@contextmanager
-def injector_after_slicefit(cluster):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(*cluster.plane.serving_pair)
-    server = HTTPServer(("127.0.0.1", 0), Injector)
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
-    webhook = {
-        "name": "mesh.example.com",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "failurePolicy": "Ignore",
-        "rules": [rule | {"operations": ["CREATE"]}],
-        "clientConfig": {
-            "url": f"https://127.0.0.1:{server.server_port}",
-            "caBundle": base64_text(cluster.plane.ca.certificate.read_bytes()),
-        },
-    }
-    # They are called in the order of their names.
-    metadata = {"name": "z-mesh"}
-    cluster.add(
-        {"kind": "MutatingWebhookConfiguration", "metadata": metadata, "webhooks": [webhook]}
-    )
-    wait_until(lambda: len(admitted(cluster)["spec"]["containers"]) == 2, "the injector")
-    yield
-    server.shutdown()
-    server.server_close()
 
 
 def test_a_deployment_with_only_an_annotation_ends_bound_with_a_device(cluster):
@@ -293,105 +201,6 @@ def test_a_copy_of_a_bound_pod_gets_a_place_of_its_own(cluster):
     assert pods.operator_keys(placed)["gpu-memory.request"] == f"{nodes.L4.memory_mib - 512}Mi"
 
 
-def test_bad_annotations_are_denied_on_every_kind_with_the_fix(cluster):
-    cluster.add(mixed_node())
-    chart.install(cluster, schedule=False)
-
-    for wants, fix in (({"memory": "16GB"}, "16Gi"), ({"memroy": "16Gi"}, "slicefit.io/memory?")):
-        pod = plain_pod("typo", wants)
-        assert fix in denial(cluster, pod)
-        for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"):
-            result = cluster.plane.kubectl(
-                "apply", "-f", "-", stdin=yaml.safe_dump(workload(kind, pod))
-            )
-            assert result.returncode == 1 and fix in result.stderr, kind
-
-
-def test_a_workload_that_was_let_in_before_can_still_be_scaled(cluster):
-    cluster.add(workload("Deployment", plain_pod("old", {"memory": "16GB"})))
-    chart.install(cluster, schedule=False)
-
-    assert cluster.api.patch("Deployment", "old", {"spec": {"replicas": 0}})
-    edit = {"metadata": {"annotations": {"slicefit.io/memory": "17GB"}}}
-    with pytest.raises(ApiError, match="17Gi"):
-        cluster.api.patch("Deployment", "old", {"spec": {"template": edit}})
-
-
-def test_what_could_never_fit_is_denied_unless_it_names_a_profile(cluster):
-    cluster.add(mixed_node())
-    chart.install(cluster, schedule=False)
-    huge = plain_pod("huge", {"memory": "60Gi"})
-
-    message = denial(cluster, huge)
-    assert all(name in message for name in (SMALL, MEDIUM, LARGE, "20096Mi", "too small"))
-    assert "will be denied" in try_out(cluster, workload("Job", huge))[1]
-
-    pod, warning = try_out(cluster, plain_pod("early", {"profile": "7g.80gb"}))
-    assert gpus_of(pod) == {"nvidia.com/mig-7g.80gb": "1"}
-    assert "no node exposes nvidia.com/mig-7g.80gb" in warning and LARGE in warning
-
-
-def test_a_cordoned_node_is_the_last_resort_and_no_cause_for_denial(cluster):
-    cordoned = nodes.mig_mixed("cordoned", {"1g.5gb": 7})
-    cordoned["spec"]["unschedulable"] = True
-    cluster.add(cordoned, nodes.mig_mixed("open", {"3g.20gb": 2}))
-    chart.install(cluster, schedule=False)
-
-    assert LARGE in gpus_of(admitted(cluster, {"memory": "4Gi"}))
-    pod, warning = try_out(cluster, plain_pod("p", {"memory": "4Gi"}, **pods.on_node("cordoned")))
-    assert SMALL in gpus_of(pod) and "cordoned" in warning
-
-
-def test_warnings(cluster):
-    cluster.add(mixed_node(count=2, uncut=1))
-    chart.install(cluster, schedule=False)
-    wants = {"slicefit.io/memory": "19Gi"}
-
-    def warning(manifest):
-        return try_out(cluster, manifest)[1]
-
-    assert warning(plain_pod("fine", {"memory": "19Gi"})) == ""
-    assert warning(workload("Deployment", plain_pod("both", annotations=wants), wants)) == ""
-    assert "move it to spec.template" in warning(workload("Job", plain_pod("stray"), wants))
-    assert "to spec.jobTemplate.spec" in warning(workload("CronJob", plain_pod("stray"), wants))
-    lacking = warning(workload("Deployment", plain_pod("p", None, {"nvidia.com/mig-3g.40gb": 1})))
-    assert "no node exposes nvidia.com/mig-3g.40gb" in lacking and LARGE in lacking
-    near = warning(plain_pod("near", {"memory": "20Gi"}))
-    assert f"20Gi just misses {LARGE}" in near and "19Gi fits" in near
-    kserve = plain_pod("kserve", annotations=wants, containers=[container("kserve-container")])
-    assert "CPU image" in warning(kserve)
-    pinned = plain_pod("pinned", {"memory": "19Gi"}, {LARGE: 1}, nodeName="a100")
-    assert "skips the scheduler" in warning(pinned)
-
-
-def test_an_inference_service_is_checked_before_kserve_makes_a_pod_of_it(cluster):
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v1beta1", "served": True, "storage": True}
-    cluster.add(
-        mixed_node(),
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "inferenceservices.serving.kserve.io"},
-            "spec": {
-                "group": "serving.kserve.io",
-                "scope": "Namespaced",
-                "names": {"kind": "InferenceService", "plural": "inferenceservices"},
-                "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
-            },
-        },
-    )
-    chart.install(cluster, schedule=False)
-    example = (chart.EXAMPLES / "kserve-mig.yaml").read_text()
-
-    def apply(text):
-        return cluster.plane.kubectl("create", "--dry-run=server", "-f", "-", stdin=text).stderr
-
-    wait_until(lambda: apply(example) == "", "the example to pass without a word")
-    assert "CPU image" in apply(example.replace(f', {LARGE}: "1"', ""))
-    assert "write 19Gi" in apply(example.replace("19Gi", "19GB"))
-
-
 def test_a_pod_that_names_another_scheduler_is_untouched(cluster):
     cluster.add(mixed_node())
     foreign = plain_pod("p", {"memory": "16GB"}, schedulerName="kai-scheduler", namespace="team")
@@ -482,31 +291,3 @@ def test_every_example_passes_admission_and_is_placed(cluster):
         ("a100", "mig-3g.20gb"): 1,
         ("l4", "fraction"): 3,
     }
-
-
-def test_a_call_that_is_no_review_is_told_so(cluster):
-    server = cluster.serve()
-
-    for body in (b"", b"[]", b"{}", b'{"request":{"uid":7}}', b"[" * 5000):
-        reply = server.client.request("POST", "/admit", body)
-        assert reply.status == 400 and reply.json()["Error"]
-
-
-def test_before_its_lists_are_in_it_denies_only_what_needs_a_choice(cluster):
-    server = cluster.serve(kubeconfig=cluster.plane.kubeconfig("bob"), wait=False)
-    wait_until(lambda: server.client.is_ok("/healthz"), "the listener")
-
-    assert review(server, plain_pod("p", {"memory": "4Gi"}))["status"]["code"] == 503
-    assert review(server, plain_pod("p", {"memory": "4Gi"}, {GPU: 1}))["patch"]
-
-
-def test_a_pod_with_too_many_rules_is_denied(cluster):
-    cluster.add(mixed_node())
-    server = cluster.serve()
-
-    def with_rules(count):
-        tolerations = [{"key": f"key-{i}", "operator": "Exists"} for i in range(count)]
-        return review(server, plain_pod("p", {"memory": "4Gi"}, tolerations=tolerations))
-
-    assert with_rules(512)["allowed"]
-    assert "may have 512" in with_rules(513)["status"]["message"]

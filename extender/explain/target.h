@@ -1,6 +1,6 @@
 /* Finds what `explain NAME` means, and other objects by name, live or in a snapshot. */
-#ifndef EXTENDER_CLI_EXPLAIN_TARGET_H
-#define EXTENDER_CLI_EXPLAIN_TARGET_H
+#ifndef EXTENDER_EXPLAIN_TARGET_H
+#define EXTENDER_EXPLAIN_TARGET_H
 
 #include "extender/explain/explain.h"
 #include "kubeclient/client.h"

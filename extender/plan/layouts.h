@@ -1,6 +1,6 @@
 /* MIG layouts as `slicefit plan` shows them: in words, in JSON and for NVIDIA's MIG Manager. */
-#ifndef EXTENDER_CLI_PLAN_LAYOUTS_H
-#define EXTENDER_CLI_PLAN_LAYOUTS_H
+#ifndef EXTENDER_PLAN_LAYOUTS_H
+#define EXTENDER_PLAN_LAYOUTS_H
 
 #include <jansson.h>
 

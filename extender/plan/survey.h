@@ -1,6 +1,6 @@
 /* What `slicefit plan` needs to know of a cluster's GPU pods, and the fleet does not keep. */
-#ifndef EXTENDER_CLI_PLAN_SURVEY_H
-#define EXTENDER_CLI_PLAN_SURVEY_H
+#ifndef EXTENDER_PLAN_SURVEY_H
+#define EXTENDER_PLAN_SURVEY_H
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 #include "common/json.h"
 #include "common/table.h"
 #include "common/text.h"
-#include "extender/cli/plan.h"
+#include "extender/plan/report.h"
 
 #define NAMES_SHOWN 8
 

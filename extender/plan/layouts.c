@@ -1,4 +1,4 @@
-#include "extender/cli/plan_layouts.h"
+#include "extender/plan/layouts.h"
 
 #include <stdio.h>
 #include <string.h>

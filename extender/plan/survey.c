@@ -1,4 +1,4 @@
-#include "extender/cli/plan_survey.h"
+#include "extender/plan/survey.h"
 
 #include <ctype.h>
 #include <string.h>

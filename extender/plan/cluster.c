@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "extender/cli/plan.h"
-#include "extender/cli/plan_layouts.h"
-#include "extender/cli/plan_survey.h"
-#include "extender/cli/source.h"
+#include "extender/plan/layouts.h"
+#include "extender/plan/report.h"
+#include "extender/report/document.h"
 #include "scoring/offers/discovery.h"
 
 #define WAIT "kubectl wait node/%s --timeout=15m --for=jsonpath='{.%s.%s}'=%s"
@@ -275,34 +274,27 @@ static void write_parted(const json_t *report, struct parted_file *parted, struc
 	parted_write(parted, out);
 }
 
-enum exit_status plan_cluster(const struct options *options, enum plan_format format,
-			      struct buffer *out)
+bool plan_write_cluster(struct fleet *fleet, struct survey *survey, enum plan_format format,
+			struct buffer *out)
 {
-	struct survey survey = { .resources = json_object() };
-	struct source source = { .visit_pod = survey_visit_pod, .context = &survey };
-	enum exit_status status = EXIT_BAD_INPUT;
-	struct parted_file parted = { 0 };
-	struct recut_plan plan = { 0 };
-	json_t *report = NULL;
+	count_offered(survey->resources, fleet, "offered");
 
-	if (source_load(options, &source) < 0)
-		goto done;
-	count_offered(survey.resources, source.fleet, "offered");
-	plan = recut_plan_make(source.fleet, survey_reaches, &survey);
-	count_offered(survey.resources, source.fleet, "offeredAfter");
-	report = report_on(&plan, source.fleet, &survey, &parted);
+	struct recut_plan plan = recut_plan_make(fleet, survey_reaches, survey);
+	bool is_of_use = plan.recut_count > 0 || plan.unhelped.count == 0;
+	struct parted_file parted = { 0 };
+
+	count_offered(survey->resources, fleet, "offeredAfter");
+
+	json_t *report = report_on(&plan, fleet, survey, &parted);
+
 	if (format == PLAN_JSON)
-		plan_write_json(json_incref(report), out);
+		document_write(report, out);
 	else if (format == PLAN_TEXT)
 		plan_write_cluster_text(report, out);
 	else
 		write_parted(report, &parted, out);
-	status = plan.recut_count == 0 && plan.unhelped.count > 0 ? EXIT_NO : EXIT_FINE;
-done:
 	json_decref(report);
 	parted_free(&parted);
 	recut_plan_free(&plan);
-	source_free(&source);
-	survey_free(&survey);
-	return status;
+	return is_of_use;
 }

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "common/table.h"
-#include "extender/cli/plan.h"
-#include "extender/cli/plan_layouts.h"
+#include "extender/plan/layouts.h"
+#include "extender/plan/report.h"
 
 struct amount_text {
 	char text[32];

@@ -1,4 +1,4 @@
-#include "extender/cli/explain_target.h"
+#include "extender/explain/target.h"
 
 #include <string.h>
 

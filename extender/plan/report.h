@@ -1,11 +1,11 @@
 /* The reports of `slicefit plan`. */
-#ifndef EXTENDER_CLI_PLAN_H
-#define EXTENDER_CLI_PLAN_H
+#ifndef EXTENDER_PLAN_REPORT_H
+#define EXTENDER_PLAN_REPORT_H
 
 #include <jansson.h>
 
 #include "common/buffer.h"
-#include "extender/cli/command.h"
+#include "extender/plan/survey.h"
 #include "scoring/layouts/plan.h"
 
 enum plan_format {
@@ -30,14 +30,13 @@ void plan_write_text(const struct plan_choice *choice, struct buffer *out);
 void plan_write_parted(const struct plan_choice *choice, uint32_t gpus_per_node,
 		       struct buffer *out);
 
-/* Reads the cluster that the options name, and appends its plan. */
-enum exit_status plan_cluster(const struct options *options, enum plan_format format,
-			      struct buffer *out);
+/* Acts a plan out in the fleet, and appends it. False if pods would wait and no re-cut helps any.
+ */
+bool plan_write_cluster(struct fleet *fleet, struct survey *survey, enum plan_format format,
+			struct buffer *out);
 void plan_write_cluster_text(const json_t *report, struct buffer *out);
 
 const char *plan_plural(size_t count);
-/* Appends the report, and frees it. */
-void plan_write_json(json_t *report, struct buffer *out);
 /* Appends each sentence as a line that starts with the prefix, and frees the list. */
 void plan_write_notes(json_t *notes, const char *prefix, struct buffer *out);
 

@@ -169,6 +169,15 @@ def test_a_snapshot_keeps_selectors_taints_and_other_pods():
     assert allocated(snapshot([*cluster, agent, model])) == {"least-stranded": 25}
 
 
+def test_a_live_cluster_gives_what_its_snapshot_does(cluster):
+    cluster.add(nodes.mig_single("small", "1g.5gb", 8), nodes.whole("large"))
+    cluster.add(pods.gpu_pod("p", {"memory": "4Gi"}))
+    printed = cluster.plane.kubectl("get", "nodes,pods", "-A", "-o", "json").stdout
+    live = run("simulate", "--kubeconfig", cluster.plane.kubeconfig(), "-o", "json")
+    assert results(live) == results(snapshot(json.loads(printed)["items"]))
+    assert results(live)["least-stranded"]["oversizePercent"] > 40
+
+
 @pytest.mark.parametrize(
     "node",
     [

@@ -4,9 +4,12 @@ import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import nodes
 from harness.pods import (
     DEVICE_PREFIX,
+    GPU,
     PLACEMENT,
     annotations_of,
     cards_of,
@@ -46,6 +49,15 @@ def test_preferred_affinity_beats_the_better_fit(cluster):
     assert node_of(cluster.place(gpu_pod("choosy", LARGE, affinity=affinity))) == "roomy"
     cluster.api.delete("Pod", "choosy")
     assert node_of(cluster.place(gpu_pod("easy", LARGE))) == "snug"
+
+
+@pytest.mark.parametrize(("scheduler", "winner"), [("slicefit", "busy"), ("other", "empty")])
+def test_an_empty_node_is_kept_only_if_no_other_scheduler_would_fill_it(cluster, scheduler, winner):
+    cluster.add(nodes.whole("empty", count=8), nodes.whole("busy", count=8))
+    cluster.add(pod("web", resources={"cpu": 52}, nodeName="busy", schedulerName=scheduler))
+    cluster.add(*(pod(f"large-{n}", resources={GPU: 8, "cpu": 48}) for n in range(5)))
+    small = cluster.add(*(pod(f"small-{n}", resources={GPU: 1, "cpu": 4}) for n in range(20)))
+    assert cluster.serve().prioritize(small, ["empty", "busy"])[winner] == 10
 
 
 def test_the_scheduler_may_send_whole_nodes(cluster):

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/embed.h"
 #include "common/text.h"
 #include "scoring/model/profile.h"
 
@@ -10,12 +11,7 @@
 #define PRODUCTS_MAX 32
 #define PRODUCT_SIZE 128
 
-__asm__(".pushsection .rodata\n"
-	".global gpus_built_in\n"
-	"gpus_built_in:\n"
-	".incbin \"policies/catalogue.yaml\"\n"
-	".byte 0\n"
-	".popsection");
+EMBED(gpus_built_in, "policies/catalogue.yaml");
 
 static const struct word inferred_words[] = {
 	{ "none", 0 },

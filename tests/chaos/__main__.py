@@ -16,6 +16,7 @@ BINDINGS_A_ROUND = 1000
 PRESSURE = 0.05
 # Less than 60 bytes for each of 20,000 pods.
 MAX_GROWTH_KIB = 1024
+WARM_UP_ROUNDS = 4
 LOGS = ROOT / "build/soak"
 
 
@@ -32,15 +33,18 @@ def soak(cluster, pods, seed):
             f"{chaos.resident_kib[-1]:6} KiB resident  {disaster.__name__}",
             flush=True,
         )
-    for fault, count in sorted(chaos.tally.items()):
-        print(f"{count:6} {fault}")
+    chaos.tally["holders"] = len(chaos.checker.holders)
+    chaos.tally.update(f"victims of {cause}" for cause in chaos.checker.victims.values())
+    for what, count in sorted(chaos.tally.items()):
+        print(f"{count:6} {what}")
+    print(f"at rest, pods that fitted were all placed within {chaos.longest_settling_s:.0f} s")
     check_memory(chaos.resident_kib)
     print(f"seed {seed}: {chaos.checker.bindings} pods bound, and no violation")
 
 
 def check_memory(resident_kib):
     """The first quarter is for warming up: pools and arenas grow to fit the worst burst."""
-    if not (quarter := len(resident_kib) // 4):
+    if (quarter := len(resident_kib) // 4) < WARM_UP_ROUNDS:
         return print("too few rounds to judge memory")
     early = statistics.median(resident_kib[quarter : 2 * quarter])
     late = statistics.median(resident_kib[-quarter:])

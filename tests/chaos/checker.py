@@ -2,7 +2,8 @@
 
 It does its own arithmetic from node labels, pod specs and the keys that the GPU Fractioning
 operator reads. It never asks slicefit, nor reads its placement record. It knows these offers: the
-cards of dedicated nodes, one time-sliced card a node, MIG slices, and whole cards.
+cards of dedicated nodes, cards behind holders, one time-sliced card a node, MIG slices, and whole
+cards.
 """
 
 import http.client
@@ -15,6 +16,10 @@ from functools import cache
 from urllib.parse import urlsplit
 
 OPERATOR = "nvidia.com/container.app."
+# Only the checker reads this: the cards of a node where slicefit must learn them from holders. Such
+# a node is tainted against all pods but those that name it.
+CARDS_TO_HOLD = "example/cards"
+URGENT = "urgent"  # the class of the workloads that nothing outranks
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Device:
     mib: int
     slots: float
     is_shared: bool  # otherwise it stands for `slots` devices, each of `mib`
+    needs_holder: bool = False
 
 
 @dataclass
@@ -36,6 +42,8 @@ class Pod:
     resource: str | None
     wants: dict
     granted: dict
+    is_holder: bool
+    held_card: str | None
 
     @staticmethod
     def of(manifest):
@@ -49,6 +57,8 @@ class Pod:
             next(iter(spec["containers"][0]["resources"].get("limits", {})), None),
             _under("slicefit.io/", annotations),
             _under(OPERATOR, annotations),
+            "slicefit.io/holder" in metadata.get("labels", {}),
+            _card_reported(manifest),
         )
 
     @property
@@ -69,6 +79,13 @@ class Pod:
         return self.need_mib(device) if device.is_shared else device.mib
 
 
+def _card_reported(manifest):
+    inits = manifest.get("status", {}).get("initContainerStatuses")
+    if inits and "deletionTimestamp" not in manifest["metadata"]:
+        return inits[0]["state"]["terminated"]["message"].strip()
+    return None
+
+
 def _under(prefix, annotations):
     return {key[len(prefix) :]: text for key, text in annotations.items() if key.startswith(prefix)}
 
@@ -81,9 +98,14 @@ def _mib(text):
 def _devices_of(node, reserved_mib):
     name = node["metadata"]["name"]
     labels = node["metadata"]["labels"]
-    if cards := node["metadata"].get("annotations", {}).get("slicefit.io/cards"):
+    annotations = node["metadata"].get("annotations", {})
+    needs_holder = CARDS_TO_HOLD in annotations
+    if cards := annotations.get(CARDS_TO_HOLD if needs_holder else "slicefit.io/cards"):
         mib = int(labels["nvidia.com/gpu.memory"]) - reserved_mib
-        return [Device(card, name, None, mib, float("inf"), True) for card in cards.split(",")]
+        return [
+            Device(card, name, None, mib, float("inf"), True, needs_holder)
+            for card in cards.split(",")
+        ]
     devices = []
     for resource, units in node["status"]["allocatable"].items():
         if resource.startswith("nvidia.com/"):
@@ -100,12 +122,13 @@ class Books:
         self.devices = devices
         self.quotas_mib = quotas_mib
         self.waiting = [pod for pod in pods if not pod.node]
+        self.held_cards = {pod.held_card for pod in pods if pod.is_holder}
         self.tenants = defaultdict(list)
         self.used_mib = Counter()
         self.charged_mib = Counter()
         self.faults = []
         for pod in pods:
-            if pod.node:
+            if pod.node and not pod.is_holder:
                 self._book(pod)
         self._judge()
 
@@ -132,6 +155,8 @@ class Books:
     def _has_room(self, device, pod):
         tenants = self.tenants[device.name]
         if device.resource != pod.resource or pod.only_on not in (None, device.node):
+            return False
+        if device.needs_holder and pod.only_on is None:
             return False
         taken_mib = self.used_mib[device.name] if device.is_shared else 0
         if len(tenants) >= device.slots or taken_mib + pod.need_mib(device) > device.mib:
@@ -164,6 +189,8 @@ class Books:
             who = " ".join(pod.name for pod in tenants)
             if len(tenants) > device.slots or (device.is_shared and used_mib > device.mib):
                 self.faults.append(f"over-committed: {name} has {used_mib} of {device.mib}: {who}")
+            if device.needs_holder and name not in self.held_cards:
+                self.faults.append(f"no holder: {name}: {who}")
             if not all(_may_share(tenants[0], pod) for pod in tenants):
                 self.faults.append(f"two modes, or two teams in one MPS: {name}: {who}")
         for namespace, quota_mib in self.quotas_mib.items():
@@ -182,7 +209,7 @@ def _is_as_asked(pod, device):
 
 
 class Checker:
-    """Follows every change to a pod, and judges the books after each binding."""
+    """Follows every change to a pod, and judges the books after each binding or holder's change."""
 
     def __init__(self, plane, reserved_mib, quotas_mib):
         self._plane = plane
@@ -194,6 +221,8 @@ class Checker:
         }
         self.faults = []
         self.bindings = 0
+        self.holders = set()  # by name
+        self.victims = {}  # by name, who made it leave
         self._pods = {}
         self._is_stopping = False
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -248,18 +277,33 @@ class Checker:
             pod = event["object"]
             if event["type"] == "ERROR":
                 return
-            if event["type"] == "DELETED" or _has_finished(pod):
-                self._pods.pop(pod["metadata"]["uid"], None)
-                continue
-            is_newly_bound = self._is_newly_bound(pod)
-            self._pods[pod["metadata"]["uid"]] = Pod.of(pod)
-            if is_newly_bound:
-                self.bindings += 1
-                self.faults += self.books().faults
+            self._follow(pod, is_gone=event["type"] == "DELETED" or _has_finished(pod))
+
+    def _follow(self, manifest, is_gone):
+        pod = Pod.of(manifest)
+        is_newly_bound = not is_gone and self._is_newly_bound(manifest)
+        if is_gone:
+            self._pods.pop(manifest["metadata"]["uid"], None)
+        else:
+            self._pods[manifest["metadata"]["uid"]] = pod
+        self.bindings += is_newly_bound
+        if pod.is_holder:
+            self.holders.add(pod.name)
+        if is_newly_bound or pod.is_holder:
+            self.faults += self.books().faults
+        if cause := _disruption_of(manifest):
+            self.victims[pod.name] = cause
+            if pod.is_holder or manifest["spec"].get("priorityClassName") == URGENT:
+                self.faults.append(f"wrong victim: nothing outranks {pod.name}")
 
     def _is_newly_bound(self, manifest):
-        known = self._pods.get(manifest["metadata"]["uid"])
-        return "nodeName" in manifest["spec"] and not (known and known.node)
+        pod, known = Pod.of(manifest), self._pods.get(manifest["metadata"]["uid"])
+        return bool(pod.node) and not pod.is_holder and not (known and known.node)
+
+
+def _disruption_of(manifest):
+    conditions = manifest["status"].get("conditions", [])
+    return next((each["reason"] for each in conditions if each["type"] == "DisruptionTarget"), None)
 
 
 def _has_finished(manifest):

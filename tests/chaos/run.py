@@ -5,16 +5,20 @@ device to its last MiB.
 The seed fixes the choices. Timing it cannot fix, so no two runs are quite alike.
 """
 
+import http.client
 import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
 from chaos import workload
-from chaos.checker import Checker
+from chaos.checker import URGENT, Checker
 from harness import proxy as faults
+from harness.api import ApiError
+from harness.kubelet import Kubelet
 from harness.replica import Replica, leader_of
 from harness.slicefit import BINARY
 from harness.wait import wait_until
@@ -40,6 +44,19 @@ class Violation(AssertionError):
     pass
 
 
+class HoldersKubelet(Kubelet):
+    """Leaves the workload's pods to the workload, and outlasts the API server."""
+
+    interval_s = 0.2
+
+    def sync(self):
+        with suppress(ApiError, OSError, http.client.HTTPException):
+            super().sync()
+
+    def pods(self):
+        return self.holders()
+
+
 def _without_events(cluster):
     """A scheduler's connection that may not post Events, which would be a third of all the work."""
     groups = ["", "apps", "policy", "coordination.k8s.io", "resource.k8s.io", "storage.k8s.io"]
@@ -61,9 +78,13 @@ class Chaos:
         self.cluster = cluster
         self.tally = Counter()
         self.resident_kib = []
+        self.longest_settling_s = 0
         self._random = Random(f"{seed} faults")
         self._network_random = Random(f"{seed} network")
         cluster.api.create_all(workload.fleet())
+        cluster.add_priority_class(URGENT, 100)
+        cluster.add_priority_class("holder", 1000)
+        cluster.keep(HoldersKubelet(cluster.api, workload.HELD_NODE))
         for namespace in set(workload.NAMESPACES) - {"default"}:
             cluster.add_namespace(namespace)
         self.workload = workload.Workload(cluster.api, Random(f"{seed} pods"), pressure)
@@ -77,6 +98,7 @@ class Chaos:
                 cluster,
                 name,
                 *("--max-cache-age", MAX_CACHE_AGE_S),
+                *("--holder-idle", 1, "--holder-priority-class", "holder"),
                 kubeconfig=proxy.kubeconfig(),
                 policy=workload.POLICY,
                 binary=binary,
@@ -172,7 +194,7 @@ class Chaos:
     def _spoil_network(self):
         for proxy in self.proxies.values():
             proxy.on("create", faults.answer(201), resource="events")
-            proxy.on("bind patch get list probe", self._maybe_fail)
+            proxy.on("bind patch get list probe create delete evict", self._maybe_fail)
             proxy.watch_delay_s = self._random.choice([0, 0, 0, 0.05, 0.3])
             proxy.duplicates_events = self._random.random() < 0.3
 
@@ -205,14 +227,16 @@ class Chaos:
                 replica.revive_scheduler()
 
     def _wait_all_placed(self, fault, patience_s):
-        deadline = time.monotonic() + patience_s
+        start = time.monotonic()
         while True:
+            waited_s = time.monotonic() - start
+            self.longest_settling_s = max(self.longest_settling_s, waited_s)
             books = self.checker.read_books()
             self.checker.faults += books.faults
             self._supervise()
             if not (placeable := [pod for pod in books.waiting if books.fits(pod)]):
                 return
-            if time.monotonic() > deadline:
+            if waited_s > patience_s:
                 raise Violation(f"{fault}: {placeable[0]} fits, but waited {patience_s} s")
             time.sleep(0.2)
 

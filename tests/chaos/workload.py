@@ -6,10 +6,10 @@ import time
 from collections import deque
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, ThreadPoolExecutor, wait
 
-from chaos.checker import Pod
+from chaos.checker import CARDS_TO_HOLD, URGENT, Pod
 from harness import nodes
 from harness.api import ApiError
-from harness.pods import GPU, fraction_pod, pod
+from harness.pods import GPU, fraction_pod, on_node, pod
 from harness.wait import TIMEOUT_S, wait_until
 
 RESERVED_MIB = 512
@@ -17,7 +17,16 @@ LIMITED = "limited"
 NAMESPACES = ("default", "default", "other", LIMITED)
 CARDS_IN_QUOTA = 3
 QUOTAS_MIB = {LIMITED: CARDS_IN_QUOTA * (nodes.A100_40GB.memory_mib - RESERVED_MIB)}
+HELD_NODE = "held"
 POLICY = {
+    # The checker could not tell which card a whole-GPU pod had there.
+    "pools": [
+        {
+            "name": "fractions-only",
+            "nodeSelector": {"kubernetes.io/hostname": HELD_NODE},
+            "modes": ["time-slicing", "mps"],
+        }
+    ],
     "memory": {"reserved": f"{RESERVED_MIB}Mi"},
     "namespaces": {name: {"quota": f"{mib}Mi"} for name, mib in QUOTAS_MIB.items()},
 }
@@ -28,26 +37,44 @@ _MAX_REFUSED = 4
 # Pods leave even while nothing is being bound.
 _MAX_STILL_S = 0.5
 _CALLS_AT_ONCE = 3
+# Room usually appears before slicefit would preempt, so now and then urgent pods rush in while
+# nobody leaves.
+_RUSH_PODS = 4
+_RUSH_S = 2
+_BETWEEN_RUSHES_S = 6
+# With no kubelet to end it, a victim would otherwise stay for ever.
+_NO_GRACE = {"terminationGracePeriodSeconds": 0}
 
 
 def fleet():
+    cards = ",".join(nodes.card_uuid(HELD_NODE, index) for index in range(4))
+    taint = {"key": CARDS_TO_HOLD, "effect": "NoSchedule"}
     return [
-        *(nodes.dedicated(f"fractions-{i}", count=4) for i in range(4)),
+        *(nodes.dedicated(f"fractions-{i}", count=4) for i in range(3)),
+        nodes.fraction_ready(
+            HELD_NODE, count=4, annotations={CARDS_TO_HOLD: cards}, taints=[taint]
+        ),
         *(nodes.time_sliced(f"replicas-{i}", nodes.A10G) for i in range(4)),
         nodes.mig_mixed("mig", {"3g.20gb": 2, "1g.5gb": 2}, count=2),
         nodes.whole("whole", nodes.T4, count=2),
     ]
 
 
+def _only_on(node_name):
+    return on_node(node_name) | {"tolerations": [{"operator": "Exists"}]}
+
+
 def random_pod(random, name):
-    namespace = random.choice(NAMESPACES)
+    options = {"namespace": random.choice(NAMESPACES), **_NO_GRACE}
+    if random.random() < 0.15:
+        options["priorityClassName"] = URGENT
     kind = random.random()
     if kind < 0.2:
         wants = {"memory": f"{random.choice([2, 4, 8, 12, 20])}Gi"}
-        return pod(name, wants, {GPU: 1}, namespace=namespace)
+        return pod(name, wants, {GPU: 1}, **options)
     if kind < 0.25:
         profile = random.choice(["1g.5gb", "3g.20gb"])
-        return pod(name, {"memory": "4Gi"}, {f"nvidia.com/mig-{profile}": 1}, namespace=namespace)
+        return pod(name, {"memory": "4Gi"}, {f"nvidia.com/mig-{profile}": 1}, **options)
     if kind < 0.6:
         wants = {"fraction": random.choice(["1/8", "1/4", "1/3", "1/2"])}
     else:
@@ -56,7 +83,10 @@ def random_pod(random, name):
         wants["modes"] = "sm-sharing"
     if random.random() < 0.1:
         wants["count"] = 2
-    return fraction_pod(name, wants, namespace=namespace)
+    # So few that its cards keep falling idle, and holders come and go.
+    if random.random() < 0.04:
+        options |= _only_on(HELD_NODE)
+    return fraction_pod(name, wants, **options)
 
 
 def filling_pods(devices, prefix):
@@ -64,7 +94,7 @@ def filling_pods(devices, prefix):
     cards = itertools.count()
     for index, device in enumerate(devices):
         wants = {"memory": f"{device.mib}Mi"}
-        options = {"nodeSelector": {"kubernetes.io/hostname": device.node}}
+        options = _only_on(device.node)
         if device.resource is None:
             namespace = LIMITED if next(cards) < CARDS_IN_QUOTA else "default"
             yield fraction_pod(f"{prefix}-{index}", wants, namespace=namespace, **options)
@@ -84,6 +114,7 @@ class Workload:
         self._live = {}  # by name
         self._leaving = deque()
         self._last_departure = 0
+        self._next_rush = 0
         self._pool = ThreadPoolExecutor(2 * _CALLS_AT_ONCE)
         self._calls = {}  # the pod's name by the future of a call
 
@@ -93,6 +124,9 @@ class Workload:
         bound = {pod.name for tenants in books.tenants.values() for pod in tenants}
         waiting = [name for name in self._live if name not in bound]
         refused = sum(not books.pencil_in(self._live[name]) for name in waiting)
+        if refused and time.monotonic() > self._next_rush:
+            self._rush()
+            return
         is_overdue = time.monotonic() > self._last_departure + _MAX_STILL_S
         if refused < _MAX_REFUSED and len(waiting) >= _MAX_WAITING and not is_overdue:
             time.sleep(0.05)
@@ -114,12 +148,24 @@ class Workload:
 
     def _try_arrival(self, books):
         manifest = random_pod(self._random, f"pod-{next(self._numbers)}")
-        new = Pod.of(manifest)
-        if not books.pencil_in(new) and self._random.random() > self._pressure:
+        if not books.pencil_in(Pod.of(manifest)) and self._random.random() > self._pressure:
             return False
+        self._arrive(manifest)
+        return True
+
+    def _arrive(self, manifest):
+        new = Pod.of(manifest)
         self._live[new.name] = new
         self._start(new.name, self._api.create, manifest)
-        return True
+
+    def _rush(self):
+        for _ in range(_RUSH_PODS):
+            name = f"rush-{next(self._numbers)}"
+            self._arrive(
+                fraction_pod(name, {"fraction": "3/4"}, priorityClassName=URGENT, **_NO_GRACE)
+            )
+        time.sleep(_RUSH_S)
+        self._next_rush = time.monotonic() + _BETWEEN_RUSHES_S
 
     def _depart(self, name):
         """Most go at once. Some finish first, and some stay on their card while they terminate."""

@@ -6,10 +6,13 @@ import subprocess
 
 import pytest
 
+from chaos.checker import URGENT, Checker
 from chaos.run import Chaos, Violation
-from harness import isolation
+from harness import isolation, nodes
+from harness.pods import gpu_pod
 from harness.process import ROOT
 from harness.slicefit import BINARY
+from harness.wait import wait_until
 
 pytestmark = pytest.mark.skipif(not isolation.is_available(), reason=isolation.UNAVAILABLE)
 
@@ -29,6 +32,11 @@ BREAKAGES = {
         "scoring/ledger/place.c",
         "left_mib - fleet_charged_mib(fleet, namespace)",
         "left_mib - fleet_charged_mib(fleet, namespace) / 2",
+    ),
+    "no holder": (
+        "scoring/waiting/opening.c",
+        "grant_uses_card(&pod->grant, holder->holder->uuid) ||",
+        "",
     ),
     "leaked charge|left waiting": (
         "scoring/ledger/fleet.c",
@@ -73,3 +81,18 @@ def test_the_checker_catches_a_broken_build(cluster, finding):
         chaos.check_at_rest(patience_s=5)
     # A broken build need not stop cleanly.
     chaos.replicas["a"].server.kill()
+
+
+def test_the_checker_catches_a_victim_that_nothing_outranks(cluster):
+    cluster.add(nodes.whole("node", count=2))
+    cluster.add_priority_class(URGENT, 100)
+    for name, rank in (("lowly", None), ("lofty", URGENT)):
+        cluster.add(gpu_pod(name, {"memory": "1Gi"}, nodeName="node", priorityClassName=rank))
+    checker = cluster.keep(Checker(cluster.plane, reserved_mib=0, quotas_mib={}))
+    wait_until(lambda: checker.bindings == 2, "the checker's list")
+    for name in ("lowly", "lofty"):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        cluster.set_status(name, phase="Running")
+        cluster.api.call("POST", f"{cluster.api.path('Pod', name)}/eviction", eviction)
+    wait_until(lambda: checker.faults, "a fault")
+    assert set(checker.faults) == {"wrong victim: nothing outranks lofty"}

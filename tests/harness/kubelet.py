@@ -16,6 +16,8 @@ class Kubelet:
     `sync` does that once; after `cluster.keep(kubelet)` it happens all the time.
     """
 
+    interval_s = 0.05
+
     def __init__(self, api, node_name):
         self.api = api
         self.node_name = node_name
@@ -37,8 +39,7 @@ class Kubelet:
         self._thread.join()
 
     def sync(self):
-        found = self.api.list("Pod", fieldSelector=f"spec.nodeName={self.node_name}")
-        live = [pod for pod in found if pod["status"]["phase"] not in ("Succeeded", "Failed")]
+        live = [pod for pod in self.pods() if pod["status"]["phase"] not in ("Succeeded", "Failed")]
         uids = {pod["metadata"]["uid"] for pod in live}
         self.given = {uid: cards for uid, cards in self.given.items() if uid in uids}
         for pod in live:
@@ -65,6 +66,9 @@ class Kubelet:
         self.rejected.append(name_of(pod))
         self._set_status(pod, phase="Failed", reason="UnexpectedAdmissionError")
 
+    def pods(self):
+        return self.api.list("Pod", fieldSelector=f"spec.nodeName={self.node_name}")
+
     def holders(self):
         return self.api.list("Pod", OWN_NAMESPACE, fieldSelector=f"spec.nodeName={self.node_name}")
 
@@ -72,7 +76,7 @@ class Kubelet:
         return self.given.get(pod["metadata"]["uid"])
 
     def _run(self):
-        while not self._stopping.wait(0.05):
+        while not self._stopping.wait(self.interval_s):
             self.sync()
 
     def _admit(self, pod):
@@ -84,7 +88,11 @@ class Kubelet:
             self.reject(pod)
             return
         self.given[pod["metadata"]["uid"]] = cards
-        self.report(pod, "".join(f"{card}\n" for card in cards))
+        try:
+            self.report(pod, "".join(f"{card}\n" for card in cards))
+        except Exception:
+            del self.given[pod["metadata"]["uid"]]
+            raise
 
     def _set_status(self, pod, **status):
         patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}

@@ -31,6 +31,7 @@ struct name_list {
 
 struct reader {
 	struct scanner scanner;
+	const struct known_pod *known;
 	struct arguments *out;
 	struct name_list of_names;
 	struct name_list of_nodes;
@@ -144,7 +145,7 @@ static int read_node(struct reader *reader)
 	int rc = add_parsed_name(reader, &reader->of_nodes, JSON_AT(node, "metadata", "name"));
 
 	*ARRAY_PUSH(reader->out->node_texts, reader->text_count) =
-		(struct node_text){ start, (size_t)(scanner->at - start) };
+		(struct object_text){ start, (size_t)(scanner->at - start) };
 	json_decref(node);
 	return rc;
 }
@@ -166,10 +167,24 @@ static int read_list(struct reader *reader, int (*read_some)(struct reader *))
 
 static int read_pod(struct reader *reader)
 {
-	if (scanner_peek(&reader->scanner) != '{')
-		return scanner_expected(&reader->scanner, "a JSON object");
-	reader->out->pod = scanner_value(&reader->scanner);
-	return json_array_append_new(reader->out->document, reader->out->pod);
+	struct scanner *scanner = &reader->scanner;
+	const struct known_pod *known = reader->known;
+	struct arguments *out = reader->out;
+
+	if (scanner_peek(scanner) != '{')
+		return scanner_expected(scanner, "a JSON object");
+
+	const char *start = scanner->at;
+
+	if (known != NULL && known->text.length <= (size_t)(scanner->end - start) &&
+	    memcmp(start, known->text.bytes, known->text.length) == 0) {
+		out->pod = json_incref(known->object);
+		scanner->at += known->text.length;
+	} else {
+		out->pod = scanner_value(scanner);
+	}
+	out->pod_text = (struct object_text){ start, (size_t)(scanner->at - start) };
+	return json_array_append_new(out->document, out->pod);
 }
 
 static int read_name_list(struct reader *reader)
@@ -249,9 +264,12 @@ static int read_envelope(struct reader *reader)
 	return 0;
 }
 
-int arguments_parse(const char *body, size_t length, struct arguments *out, struct error *err)
+int arguments_parse(const char *body, size_t length, const struct known_pod *known,
+		    struct arguments *out, struct error *err)
 {
-	struct reader reader = { .scanner = { body, body, body + length, err }, .out = out };
+	struct reader reader = { .scanner = { body, body, body + length, err },
+				 .known = known,
+				 .out = out };
 
 	*out = (struct arguments){ .document = json_array() };
 	int rc = read_envelope(&reader);

@@ -1,10 +1,39 @@
 #include "extender/http/call.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "extender/cluster/decode.h"
 #include "extender/control/fence.h"
+
+#define KNOWN_POD_BYTES_MAX (64 * KIB)
+
+/* Prioritize brings the very Pod that filter did. A call has this to itself while it runs. */
+static struct known_pod *_Atomic last_pod;
+
+static void known_pod_free(struct known_pod *known)
+{
+	if (known == NULL)
+		return;
+	buffer_free(&known->text);
+	json_decref(known->object);
+	free(known);
+}
+
+/* Frees the arguments first, so that the next call is the only one to touch the Pod. */
+static void pass_on_pod(struct arguments *arguments)
+{
+	struct known_pod *known = NULL;
+
+	if (arguments->pod_text.length <= KNOWN_POD_BYTES_MAX) {
+		known = xcalloc(1, sizeof(*known));
+		known->object = json_incref(arguments->pod);
+		buffer_append(&known->text, arguments->pod_text.bytes, arguments->pod_text.length);
+	}
+	arguments_free(arguments);
+	known_pod_free(atomic_exchange(&last_pod, known));
+}
 
 void call_find_nodes(struct call *call)
 {
@@ -79,9 +108,12 @@ void call_answer(const struct call_verb *verb, struct state *state, const struct
 {
 	int64_t started_us = clock_now_us();
 	struct call call = { .state = state };
+	struct known_pod *known = atomic_exchange(&last_pod, NULL);
 	struct error err;
+	int rc = arguments_parse(buffer_text(body), body->length, known, &call.arguments, &err);
 
-	if (arguments_parse(buffer_text(body), body->length, &call.arguments, &err) < 0) {
+	known_pod_free(known);
+	if (rc < 0) {
 		reply_error(reply, 400, err.text);
 		return;
 	}
@@ -96,9 +128,7 @@ void call_answer(const struct call_verb *verb, struct state *state, const struct
 	call.slots = xreallocarray(NULL, call.count, sizeof(uint32_t));
 	call.results = xcalloc(call.count, sizeof(uint8_t));
 	state_lock(state);
-
-	int rc = decide(verb, &call, pod, &err);
-
+	rc = decide(verb, &call, pod, &err);
 	state_unlock(state);
 	if (rc < 0)
 		reply_error(reply, verb->error_status, err.text);
@@ -109,5 +139,5 @@ done:
 	free(call.fault);
 	free(call.results);
 	free(call.slots);
-	arguments_free(&call.arguments);
+	pass_on_pod(&call.arguments);
 }

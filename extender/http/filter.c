@@ -9,6 +9,9 @@
 #include "scoring/ledger/place.h"
 #include "scoring/waiting/refusal.h"
 
+/* Room for a name and a refusal, so that a long reply is not moved as it grows. */
+#define REPLY_BYTES_A_NODE 128
+
 static void refuse(struct call *call, struct pod *pod, int64_t now_ms)
 {
 	struct state *state = call->state;
@@ -123,6 +126,7 @@ static void write_refused(const struct call *call, struct buffer *out)
 
 static void write_reply(const struct call *call, struct buffer *out)
 {
+	buffer_reserve(out, call->count * REPLY_BYTES_A_NODE);
 	buffer_add(out, "{");
 	write_passed(call, out);
 	buffer_add(out, ",");

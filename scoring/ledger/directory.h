@@ -1,12 +1,14 @@
 /*
  * Node names to slots. Every scheduler call looks up thousands of names, so this is one flat table
- * that stays in the processor's cache, where a chained hash would visit every node's memory.
+ * and one block of names, where a chained hash would visit every node's memory.
  */
 #ifndef SCORING_LEDGER_DIRECTORY_H
 #define SCORING_LEDGER_DIRECTORY_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+#include "common/buffer.h"
 
 #define NO_SLOT UINT32_MAX
 
@@ -18,8 +20,7 @@ struct directory_query {
 };
 
 struct directory_cell {
-	char *name; /* NULL in an empty cell */
-	uint32_t slot;
+	uint32_t name_at; /* in the records, just after its slot; 0 in an empty cell */
 	uint16_t length;
 	uint16_t tag; /* more bits of the hash, to spare most comparisons */
 };
@@ -29,6 +30,8 @@ struct directory {
 	struct directory_cell *cells;
 	size_t capacity; /* a power of two */
 	size_t count;
+	struct buffer records; /* each a slot and a name */
+	size_t record_count;   /* those of removed names too, until the next rebuild */
 };
 
 /* NO_SLOT if it is not there. */

@@ -83,10 +83,12 @@ static bool has_gpu(const struct node *node)
 
 bool place_is_left_to_dra(const struct fleet *fleet, const struct pod *pod, const struct node *node)
 {
+	if (node->facts.resource_count > 0 || pod->request.is_annotated || !has_gpu(node))
+		return false;
+
 	const struct namespace_rule *rule = fleet_ask(fleet, &pod->request).rule;
 
-	return node->facts.resource_count == 0 && has_gpu(node) && !pod->request.is_annotated &&
-	       rule->quota_mib == NO_QUOTA && rule->isolation == ISOLATION_NONE &&
+	return rule->quota_mib == NO_QUOTA && rule->isolation == ISOLATION_NONE &&
 	       !rule->names_modes;
 }
 

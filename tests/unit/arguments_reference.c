@@ -125,7 +125,7 @@ const char *arguments_disagreement(const char *body, size_t length, bool *was_ac
 	const char *verdict = NULL;
 	bool is_sound = reference_read(&reference, body, length);
 
-	*was_accepted = arguments_parse(body, length, &ours, &err) == 0;
+	*was_accepted = arguments_parse(body, length, NULL, &ours, &err) == 0;
 	if (*was_accepted)
 		verdict = is_sound ? compare_readings(&ours, &reference) : "only we accept it";
 	else if (err.text[0] == '\0')

@@ -43,7 +43,7 @@ static void assert_refused(const char *body, const char *expected)
 	struct arguments arguments;
 	struct error err;
 
-	assert_int_equal(arguments_parse(body, strlen(body), &arguments, &err), -1);
+	assert_int_equal(arguments_parse(body, strlen(body), NULL, &arguments, &err), -1);
 	if (strstr(err.text, expected) == NULL)
 		fail_msg("\"%s\" does not say \"%s\"", err.text, expected);
 }
@@ -65,12 +65,37 @@ static void plain_names_are_read_in_place(void **state)
 	struct error err;
 
 	(void)state;
-	assert_int_equal(arguments_parse(samples[0], strlen(samples[0]), &arguments, &err), 0);
+	assert_int_equal(arguments_parse(samples[0], strlen(samples[0]), NULL, &arguments, &err),
+			 0);
 	assert_int_equal(arguments.name_count, 3);
 	assert_ptr_equal(arguments.names[0].bytes, strstr(samples[0], "gpu-node-0000"));
 	assert_ptr_equal(arguments.names[2].bytes, strstr(samples[0], "ip-10"));
 	assert_true(arguments.names[2].is_plain);
 	arguments_free(&arguments);
+}
+
+static void only_the_very_same_pod_is_not_parsed_again(void **state)
+{
+	const char *same = "{\"Pod\": {\"a\":1},\"NodeNames\":[\"n\"]}";
+	const char *other = "{\"Pod\": {\"a\":12},\"NodeNames\":[\"n\"]}";
+	struct known_pod known = { .object = json_pack("{si}", "a", 1) };
+	struct arguments arguments;
+	struct error err;
+
+	(void)state;
+	buffer_add(&known.text, "{\"a\":1}");
+	assert_int_equal(arguments_parse(same, strlen(same), &known, &arguments, &err), 0);
+	assert_ptr_equal(arguments.pod, known.object);
+	assert_int_equal(arguments.pod_text.length, known.text.length);
+	assert_int_equal(arguments.name_count, 1);
+	arguments_free(&arguments);
+	assert_int_equal(arguments_parse(other, strlen(other), &known, &arguments, &err), 0);
+	assert_int_equal(json_integer_value(JSON_AT(arguments.pod, "a")), 12);
+	arguments_free(&arguments);
+	for (size_t length = 0; length < strlen(same); length++)
+		assert_int_equal(arguments_parse(same, length, &known, &arguments, &err), -1);
+	json_decref(known.object);
+	buffer_free(&known.text);
 }
 
 static void every_truncation_is_called_that(void **state)
@@ -196,7 +221,7 @@ static void each_limit_is_exact(void **state)
 		struct arguments arguments;
 		struct error err;
 
-		assert_int_equal(arguments_parse(at, strlen(at), &arguments, &err), 0);
+		assert_int_equal(arguments_parse(at, strlen(at), NULL, &arguments, &err), 0);
 		arguments_free(&arguments);
 		assert_refused(past, limits[i].message);
 		free(at);
@@ -236,6 +261,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(plain_names_are_read_in_place),
+		cmocka_unit_test(only_the_very_same_pod_is_not_parsed_again),
 		cmocka_unit_test(every_truncation_is_called_that),
 		cmocka_unit_test(every_byte_at_every_place_reads_as_jansson_reads_it),
 		cmocka_unit_test(random_edits_read_as_jansson_reads_them),

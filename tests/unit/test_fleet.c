@@ -201,6 +201,7 @@ static void the_directory_agrees_with_a_plain_list(void **state)
 			directory_add(&directory, name, slot);
 		is_present[slot] = !is_present[slot];
 	}
+	assert_in_range(directory.record_count, directory.count, 3 * COUNT_OF(is_present));
 	directory_free(&directory);
 }
 

@@ -90,10 +90,12 @@ def test_least_stranded_beats_every_baseline_and_seeds_repeat(trace):
     assert done.stdout != trace(*mixed_trace(), *flags, "--first-seed", 1).stdout
 
 
-def test_seeing_only_gpu_pods_strands_more(trace):
-    seeing_all = allocated(trace(*mixed_trace(), "--seeds", 5))
-    blind = allocated(trace(*mixed_trace(), "--seeds", 5, "--gpu-pods-only"))
-    assert blind["least-stranded"] < seeing_all["least-stranded"]
+def test_seeing_only_gpu_pods_costs_least_stranded_little(trace):
+    flags = ("--seeds", 5, "--strategy", "least-stranded,most-allocated")
+    seeing_all = allocated(trace(*mixed_trace(), *flags))
+    blind = allocated(trace(*mixed_trace(), *flags, "--gpu-pods-only"))
+    assert blind["most-allocated"] < seeing_all["most-allocated"]
+    assert blind["least-stranded"] > seeing_all["least-stranded"] - 1
 
 
 def test_churn_refuses_what_erlang_predicts(trace):

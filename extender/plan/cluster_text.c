@@ -3,6 +3,7 @@
 #include "common/table.h"
 #include "common/text.h"
 #include "extender/plan/report.h"
+#include "extender/report/document.h"
 
 #define NAMES_SHOWN 8
 
@@ -55,8 +56,8 @@ static void write_headline(const json_t *report, struct buffer *out)
 	else if (recuts > 0)
 		buffer_printf(out,
 			      "Re-cutting %zu idle node%s lets %zu of %zu waiting GPU pod%s run.\n",
-			      recuts, plan_plural(recuts), number_at(report, "helpedPods"), waiting,
-			      plan_plural(waiting));
+			      recuts, plural((int64_t)recuts), number_at(report, "helpedPods"),
+			      waiting, plural((int64_t)waiting));
 	else if (number_at(report, "stillWaiting") == 0)
 		buffer_add(
 			out,

@@ -4,6 +4,7 @@
 #include "common/table.h"
 #include "extender/plan/layouts.h"
 #include "extender/plan/report.h"
+#include "extender/report/document.h"
 
 struct amount_text {
 	char text[32];
@@ -129,7 +130,7 @@ static void write_windows(const struct plan_demand *demand, const struct plan *p
 	table_finish(&table, out);
 	if (saved > 0)
 		buffer_printf(out, "Re-cutting between windows would save %u GPU%s%s.\n", saved,
-			      plan_plural(saved), cost_clause(plan, saved).text);
+			      plural(saved), cost_clause(plan, saved).text);
 	else
 		buffer_add(out, "Re-cutting between windows would save no GPU.\n");
 	if (plan->mean_recut_gpus < plan->recut_gpus)
@@ -146,12 +147,12 @@ void plan_write_text(const struct plan_choice *choice, struct buffer *out)
 
 	if (demand->card_count > 1)
 		write_comparison(choice, out);
-	buffer_printf(out, "%s: %u GPU%s", card_name(plan), plan->gpus, plan_plural(plan->gpus));
+	buffer_printf(out, "%s: %u GPU%s", card_name(plan), plan->gpus, plural(plan->gpus));
 	if (demand->spare_gpus > 0)
 		buffer_printf(out, " (%u spare)", demand->spare_gpus);
 	buffer_printf(out, "%s.\nWith a whole card to each instance: %u GPU%s%s.\n\n",
 		      cost_clause(plan, plan->gpus).text, plan->whole_gpus,
-		      plan_plural(plan->whole_gpus), cost_clause(plan, plan->whole_gpus).text);
+		      plural(plan->whole_gpus), cost_clause(plan, plan->whole_gpus).text);
 	write_workloads(demand, plan, out);
 	if (plan->cover.cut_count > 0) {
 		buffer_add(out, "\n");
@@ -263,7 +264,7 @@ static void add_nodes(const struct plan *plan, uint32_t gpus_per_node, struct pa
 		if (nodes > 0)
 			buffer_printf(out, "#   %s: %u node%s\n",
 				      parted_add(file, model, cut, 1, "").text, nodes,
-				      plan_plural(nodes));
+				      plural(nodes));
 	}
 	for (const struct cut *cut = cover->cuts; cut < cover->cuts + cover->cut_count; cut++) {
 		for (uint32_t left = cut->cards % gpus_per_node; left > 0;) {
@@ -282,7 +283,7 @@ static void add_nodes(const struct plan *plan, uint32_t gpus_per_node, struct pa
 		node[count++] = (struct cut){ .cards = free_cards };
 		buffer_printf(out, "#   %s: 1 node, with %u GPU%s left whole\n",
 			      parted_add(file, model, node, count, "").text, free_cards,
-			      plan_plural(free_cards));
+			      plural(free_cards));
 	}
 	free(node);
 }
@@ -301,7 +302,7 @@ void plan_write_parted(const struct plan_choice *choice, uint32_t gpus_per_node,
 
 		buffer_printf(out, "#   %s: %u GPU%s\n",
 			      parted_add(&file, plan->card.model, cut, 1, "").text, cut->cards,
-			      plan_plural(cut->cards));
+			      plural(cut->cards));
 	}
 	if (gpus_per_node == 0 && plan->cover.cut_count > 1)
 		buffer_add(out,

@@ -1,10 +1,5 @@
 #include "extender/plan/report.h"
 
-const char *plan_plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 void plan_write_notes(json_t *notes, const char *prefix, struct buffer *out)
 {
 	for (size_t i = 0; i < json_array_size(notes); i++)

@@ -36,7 +36,6 @@ bool plan_write_cluster(struct fleet *fleet, struct survey *survey, enum plan_fo
 			struct buffer *out);
 void plan_write_cluster_text(const json_t *report, struct buffer *out);
 
-const char *plan_plural(size_t count);
 /* Appends each sentence as a line that starts with the prefix, and frees the list. */
 void plan_write_notes(json_t *notes, const char *prefix, struct buffer *out);
 

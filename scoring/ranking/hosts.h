@@ -10,8 +10,7 @@
 
 struct host_outlook {
 	float stray_share; /* of a node's, which strays are expected to take */
-	float slack_price; /* for the square root of an amount; next to 0 until the fleet is short
-			    */
+	float slack_price; /* for the square root of an amount; near 0 until it is short */
 };
 
 struct hosts {

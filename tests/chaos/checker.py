@@ -266,8 +266,9 @@ class Checker:
     def _list_and_watch(self):
         listed = json.load(self._get(""))
         found = {pod["metadata"]["uid"]: pod for pod in listed["items"] if not _has_finished(pod)}
-        self.bindings += sum(map(self._is_newly_bound, found.values()))
-        self._pods = {uid: Pod.of(pod) for uid, pod in found.items()}
+        pods = {uid: Pod.of(pod) for uid, pod in found.items()}
+        self.bindings += sum(self._is_newly_bound(uid, pod) for uid, pod in pods.items())
+        self._pods = pods
         self.faults += self.books().faults
 
         for line in self._get(f"watch=1&resourceVersion={listed['metadata']['resourceVersion']}"):
@@ -281,7 +282,7 @@ class Checker:
 
     def _follow(self, manifest, is_gone):
         pod = Pod.of(manifest)
-        is_newly_bound = not is_gone and self._is_newly_bound(manifest)
+        is_newly_bound = not is_gone and self._is_newly_bound(manifest["metadata"]["uid"], pod)
         if is_gone:
             self._pods.pop(manifest["metadata"]["uid"], None)
         else:
@@ -296,8 +297,8 @@ class Checker:
             if pod.is_holder or manifest["spec"].get("priorityClassName") == URGENT:
                 self.faults.append(f"wrong victim: nothing outranks {pod.name}")
 
-    def _is_newly_bound(self, manifest):
-        pod, known = Pod.of(manifest), self._pods.get(manifest["metadata"]["uid"])
+    def _is_newly_bound(self, uid, pod):
+        known = self._pods.get(uid)
         return bool(pod.node) and not pod.is_holder and not (known and known.node)
 
 

@@ -1,7 +1,4 @@
 /* A snapshot, in JSON or YAML, through to the status report and a plan of re-cuts. */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "common/text.h"
 #include "extender/cli/object_file.h"
 #include "extender/cluster/decode.h"
@@ -53,12 +50,10 @@ static bool reaches_all(const struct pod *pod, const struct node_facts *facts, c
 
 void fuzz(char *text, size_t length)
 {
-	int fd = memfd_create("snapshot", 0);
-	char *path = xasprintf("/proc/self/fd/%d", fd);
+	const char *path = fuzz_file(text, length);
 	struct fleet *fleet = fleet_new(default_policy());
 	struct error err;
 
-	REQUIRE(write(fd, text, length) == (ssize_t)length);
 	if (object_file_read(path, add_object, fleet, &err) < 0) {
 		REQUIRE(strstr(err.text, path) != NULL);
 	} else {
@@ -70,6 +65,4 @@ void fuzz(char *text, size_t length)
 		recut_plan_free(&plan);
 	}
 	fleet_free(fleet);
-	free(path);
-	close(fd);
 }

@@ -1,7 +1,4 @@
 /* The simulator's CSV files. The same bytes are read as the list of nodes, and of pods. */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "extender/simulate/trace.h"
 #include "tests/fuzz/target.h"
 
@@ -16,13 +13,11 @@ static size_t count_lines(const char *text)
 
 void fuzz(char *text, size_t length)
 {
-	int fd = memfd_create("trace", 0);
-	char *path = xasprintf("/proc/self/fd/%d", fd);
+	const char *path = fuzz_file(text, length);
 	struct fleet *fleet = fleet_new(default_policy());
 	struct workload workload = { 0 };
 	struct error err;
 
-	REQUIRE(write(fd, text, length) == (ssize_t)length);
 	if (trace_read_nodes(path, fleet, &err) < 0 || trace_read_pods(path, &workload, &err) < 0)
 		REQUIRE(strstr(err.text, path) != NULL && (is_utf8(err.text) || !is_utf8(text)));
 	else if (workload_measure(&workload, fleet, &err) == 0)
@@ -32,6 +27,4 @@ void fuzz(char *text, size_t length)
 		REQUIRE(fleet->nodes[slot]->inventory.withheld != REASON_BAD_CARD_LIST);
 	workload_free(&workload);
 	fleet_free(fleet);
-	free(path);
-	close(fd);
 }

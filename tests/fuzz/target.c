@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/json.h"
 
@@ -22,6 +24,19 @@ void fuzz_fail(const char *file, int line, const char *invariant)
 {
 	fprintf(stderr, "%s:%d: broken invariant: %s\n", file, line, invariant);
 	abort();
+}
+
+const char *fuzz_file(const char *text, size_t length)
+{
+	static char path[32];
+	static int fd = -1;
+
+	if (fd >= 0)
+		close(fd);
+	fd = memfd_create("input", 0);
+	REQUIRE(write(fd, text, length) == (ssize_t)length);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return path;
 }
 
 bool is_utf8(const char *text)

@@ -13,6 +13,8 @@
 void fuzz(char *text, size_t length);
 
 _Noreturn void fuzz_fail(const char *file, int line, const char *invariant);
+/* The path of a file that holds the text until the next call. */
+const char *fuzz_file(const char *text, size_t length);
 bool is_utf8(const char *text);
 /* Each must be fit to print on one line. */
 void check_faults(const struct faults *faults);

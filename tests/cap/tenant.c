@@ -1,9 +1,11 @@
 /*
  * A program that uses a GPU, real or stand-in. Its arguments are steps, and each prints one line:
  *   see          total=MIB free=MIB nvml_total=MIB nvml_used=MIB
- *   take:N       N MiB, or with N% that share of the total that it sees: "took MIB" or "refused
- * CODE" fill:N       pieces of N MiB until one is refused: "took MIB" race:N       the same, from
- * several threads free         all that it took route:NAME   how memory is taken from now on
+ *   take:N       N MiB, or N% of the total that it sees: "took MIB" or "refused CODE"
+ *   fill:N[,M]   pieces of N MiB until one is refused, or it has M MiB: "took MIB"
+ *   race:N       the same, from several threads
+ *   free         all that it took
+ *   route:NAME   how memory is taken from now on
  *   by:NAME      how functions are found: runtime, cuda11, ptsz, dlsym or linking
  *   stay         until it is ended; at once, with status 1, if a step has failed
  *   -            more steps from standard input
@@ -255,8 +257,12 @@ static int take(const char *value)
 
 static void *fill_pieces(void *value)
 {
+	char *rest;
+	size_t bytes = strtoull(value, &rest, 10) * MIB;
+	size_t max_bytes = *rest == ',' ? strtoull(rest + 1, NULL, 10) * MIB : SIZE_MAX;
+
 	CALL(cuCtxSetCurrent, context);
-	while (take_piece(strtoull(value, NULL, 10) * MIB) == 0)
+	while (taken_bytes < max_bytes && take_piece(bytes) == 0)
 		;
 	return NULL;
 }

@@ -15,7 +15,9 @@ from harness.process import ROOT
 
 CAP_MIB = 8192
 MAX_SLOWDOWN = 1.01
-TIMEOUT_S = 300
+TIMEOUT_S = 120
+# It ends even if the cap fails: managed memory is never refused, and too much can hang a card.
+BOUNDED_FILL = f"fill:256,{CAP_MIB + 256}"
 # So that CUDA's first card is nvidia-smi's.
 ENV = os.environ | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": "0"}
 ALLOCATORS = {
@@ -134,7 +136,7 @@ def trials():
     yield "check", holders_check
     yield "reserve", reserve
     for route in ROUTES:
-        yield f"route-{route}", partial(fills_twice, tenant, "fill:256", f"route:{route}")
+        yield f"route-{route}", partial(fills_twice, tenant, BOUNDED_FILL, f"route:{route}")
     yield "two-processes", two_processes
     yield "four-tenants", four_tenants
     for name in ALLOCATORS:

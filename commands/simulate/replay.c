@@ -29,7 +29,7 @@ struct past_move {
 struct run {
 	const struct replay_setup *setup;
 	struct fleet *fleet;
-	struct chooser chooser;
+	struct picker picker;
 	struct repack *repack;       /* or NULL */
 	struct running_pod *running; /* by the timeline's numbers */
 	size_t holders_made;
@@ -108,8 +108,8 @@ static void account(struct run *run, struct node *node, struct allotment allotme
 {
 	run->total.granted_cards += sign * allotment.granted_cards;
 	run->total.needed_cards += sign * allotment.needed_cards;
-	run->chooser.spare[node->slot].cards -= sign * allotment.granted_cards;
-	chooser_node_changed(&run->chooser, node, sign < 0);
+	run->picker.spare[node->slot].cards -= sign * allotment.granted_cards;
+	picker_node_changed(&run->picker, node, sign < 0);
 }
 
 /* FGD picks the card too, unless the pod is a planner's replacement. */
@@ -123,8 +123,8 @@ static void bind_pod(struct run *run, struct running_pod *running, struct node *
 
 	while (fit(node, node_usage(node), ask, &placement) == REASON_CARD_NEEDED)
 		open_card(run, node);
-	if (is_chosen && run->chooser.fgd != NULL)
-		fgd_choose_card(run->chooser.fgd, &pod->request, node, &placement);
+	if (is_chosen && run->picker.fgd != NULL)
+		fgd_choose_card(run->picker.fgd, &pod->request, node, &placement);
 	running->allotment = allotment_of(ask, node, node_usage(node), &placement);
 	fit_grant(node, node_usage(node), &placement, &grant);
 	fleet_assign(run->fleet, pod, node, &grant, POD_BOUND);
@@ -202,12 +202,12 @@ static bool arrive(struct run *run, const struct event *event)
 	pod_type_request(event->type, run->fleet, &request);
 	add_pod(run, running, request);
 
-	struct node *node = chooser_pick(&run->chooser, event->type, running->pod);
+	struct node *node = picker_choose(&run->picker, event->type, running->pod);
 
 	if (node == NULL && run->repack != NULL && request_wants_gpu(&request) &&
 	    repack_make_room(run->repack, running->pod)) {
 		carry_out_step(run);
-		node = chooser_pick(&run->chooser, event->type, running->pod);
+		node = picker_choose(&run->picker, event->type, running->pod);
 	}
 	if (node != NULL)
 		bind_pod(run, running, node, true);
@@ -243,8 +243,8 @@ static void sample(struct run *run, const struct pod_type *type, bool is_placed,
 static double stranded_if_short(const struct run *run, uint32_t slot, double cards)
 {
 	struct host per_card = run->setup->workload->host_per_card;
-	struct amounts spare = run->chooser.spare[slot];
-	bool is_usable = run->chooser.is_open[slot] &&
+	struct amounts spare = run->picker.spare[slot];
+	bool is_usable = run->picker.is_open[slot] &&
 			 spare.cpu_milli >= cards * (double)per_card.cpu_milli &&
 			 spare.memory_mib >= cards * (double)per_card.memory_mib;
 
@@ -284,7 +284,7 @@ static void sum_up(const struct run *run, struct outcome *out)
 		mean = (struct allotment){ run->summed.granted_cards / (double)run->sample_count,
 					   run->summed.needed_cards / (double)run->sample_count };
 	for (size_t slot = 0; slot < run->fleet->slot_count; slot++) {
-		if (run->chooser.totals[slot].cards > 0)
+		if (run->picker.totals[slot].cards > 0)
 			stranded += stranded_cards(run, run->fleet->nodes[slot]);
 	}
 	out->figures[FIGURE_ALLOCATED] = percent_of_fleet(run, mean.needed_cards);
@@ -315,8 +315,8 @@ void replay(const struct replay_setup *setup, struct outcome *out)
 	};
 
 	*out = (struct outcome){ 0 };
-	chooser_start(&run.chooser, setup->fleet, setup->workload, setup->contender, setup->seed);
-	run.chooser.sees_only_gpu_pods = setup->sees_only_gpu_pods;
+	picker_start(&run.picker, setup->fleet, setup->workload, setup->contender, setup->seed);
+	run.picker.sees_only_gpu_pods = setup->sees_only_gpu_pods;
 	/* With a name, the pods without a GPU are foreign, as they name no scheduler. */
 	run.fleet->scheduler_name = setup->sees_only_gpu_pods ? SCHEDULER_NAME : NULL;
 	if (setup->repacks)
@@ -351,7 +351,7 @@ void replay(const struct replay_setup *setup, struct outcome *out)
 	for (size_t i = 0; i < timeline.pod_count; i++)
 		depart(&run, &run.running[i]);
 	repack_free(run.repack);
-	chooser_stop(&run.chooser);
+	picker_stop(&run.picker);
 	free(run.running);
 	free(run.past_moves);
 	free(timeline.events);

@@ -2,7 +2,7 @@
 #ifndef COMMANDS_SIMULATE_REPLAY_H
 #define COMMANDS_SIMULATE_REPLAY_H
 
-#include "commands/simulate/chooser.h"
+#include "commands/simulate/picker.h"
 #include "commands/simulate/timeline.h"
 
 enum figure {

@@ -2,8 +2,8 @@
  * The schedulers that can be simulated, each choosing a node for one pod after another. The order
  * of the nodes is kept for each type of pod, so a choice looks only at those that have changed.
  */
-#ifndef COMMANDS_SIMULATE_CHOOSER_H
-#define COMMANDS_SIMULATE_CHOOSER_H
+#ifndef COMMANDS_SIMULATE_PICKER_H
+#define COMMANDS_SIMULATE_PICKER_H
 
 #include "commands/simulate/baselines.h"
 #include "commands/simulate/fgd.h"
@@ -22,7 +22,7 @@ enum contender {
 
 extern const struct word contender_words[];
 
-struct chooser {
+struct picker {
 	struct fleet *fleet;
 	enum contender contender;
 	bool sees_only_gpu_pods; /* the stock scheduler places the others */
@@ -51,13 +51,13 @@ struct chooser {
 /* The strategy to put in the policy. Within a node, every baseline takes the tightest card. */
 enum strategy contender_strategy(enum contender contender);
 
-void chooser_start(struct chooser *chooser, struct fleet *fleet, const struct workload *workload,
-		   enum contender contender, uint64_t seed);
-void chooser_stop(struct chooser *chooser);
+void picker_start(struct picker *picker, struct fleet *fleet, const struct workload *workload,
+		  enum contender contender, uint64_t seed);
+void picker_stop(struct picker *picker);
 /* To be called when pods come to a node, or leave it. */
-void chooser_node_changed(struct chooser *chooser, struct node *node, bool is_freed);
+void picker_node_changed(struct picker *picker, struct node *node, bool is_freed);
 /* The best node with room, else the best where a card could be opened, else NULL. */
-struct node *chooser_pick(struct chooser *chooser, const struct pod_type *type,
-			  const struct pod *pod);
+struct node *picker_choose(struct picker *picker, const struct pod_type *type,
+			   const struct pod *pod);
 
 #endif

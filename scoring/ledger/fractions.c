@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "scoring/ledger/dra_devices.h"
 
 struct candidate {
 	int16_t card;
@@ -75,16 +74,7 @@ int64_t fractions_openable_cards(const struct node *node, const struct usage *us
 
 bool fractions_are_unguarded(const struct node *node, const struct usage *usage)
 {
-	const struct pod *pod;
-
-	if (!usage->has_unguarded_card)
-		return false;
-	/* A holder keeps off only those who ask the device plugin. */
-	DL_FOREACH(node->pods, pod) {
-		if (pod->has_other_tools_share || dra_devices_miss_pod(node, pod))
-			return true;
-	}
-	return node->inventory.is_dedicated;
+	return node->inventory.is_dedicated ? usage->has_unguarded_card : usage->bypasses_plugin;
 }
 
 static bool is_within_limits(struct ask ask, int64_t card_usable_mib)

@@ -198,7 +198,8 @@ static void add_resources(const struct node *node, const struct pod *pod, struct
 		if (is_from_other_sharing(pod, take, offer))
 			usage->has_unguarded_card = usage->was_reconfigured = true;
 	}
-	usage->has_unguarded_card |= pod->has_other_tools_share || dra_devices_miss_pod(node, pod);
+	if (pod->has_other_tools_share || dra_devices_miss_pod(node, pod))
+		usage->has_unguarded_card = usage->bypasses_plugin = true;
 	if (node->inventory.is_dedicated && pod->holder == NULL &&
 	    pod->request.gpu_request_count > 0 && !request_is_fraction(&pod->request))
 		usage->has_unguarded_card = true;

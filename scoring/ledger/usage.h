@@ -67,6 +67,9 @@ struct usage {
 	/* One cause of that: the plugin's sharing was changed, which gives every device a new ID.
 	 */
 	bool was_reconfigured;
+	/* Another: a pod has a card that the device plugin did not give, so no holder keeps it off.
+	 */
+	bool bypasses_plugin;
 };
 
 /* Which of a node's pods to count. */

@@ -316,6 +316,27 @@ static void hints_steer_but_never_refuse_a_bind(void **state)
 	scene_free(&scene);
 }
 
+static void another_tools_share_stops_fractions_only_while_it_counts(void **state)
+{
+	struct scene scene = scene_new("");
+	struct what_if what_if = { .fleet = scene.fleet };
+	struct node *node = scene_node(&scene, sliced);
+	struct pod *asker = SCENE_POD(&scene, "", "memory=1Gi");
+
+	(void)state;
+	/* The replica keeps cards from being opened, with or without the share. */
+	SCENE_RUN(&scene, node, "gpu=1", "memory=30Gi");
+	SCENE_NODE(&scene, .labels = A100 FRACTION_READY, .resources = "gpu=2");
+
+	const struct pod *share = SCENE_POD(&scene, "koordinator.sh/gpu-core=50", .node = "node");
+
+	assert_reason(feasible(&what_if, asker, node, NULL), "card-unknown");
+	what_if_remove_pod(&what_if, share);
+	assert_reason(feasible(&what_if, asker, node, NULL), "memory-taken");
+	what_if_free(&what_if);
+	scene_free(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -334,6 +355,7 @@ int main(void)
 		cmocka_unit_test(a_restarting_plugin_frees_no_quota),
 		cmocka_unit_test(a_plain_request_is_left_to_a_dra_driver),
 		cmocka_unit_test(hints_steer_but_never_refuse_a_bind),
+		cmocka_unit_test(another_tools_share_stops_fractions_only_while_it_counts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,7 @@
 #include "kubeclient/objects.h"
 
+#include <string.h>
+
 #include "common/clock.h"
 #include "common/text.h"
 #include "kubeclient/request.h"
@@ -35,10 +37,11 @@ static char *path_of(const struct kube_place *place)
 	return buffer_take(&path);
 }
 
-/* These would name another place: no name at all names the whole collection. */
+/* These would name another place: no name names the collection, and the server decodes %2F. */
 static bool is_bad_segment(const char *text)
 {
-	return text_equal(text, "") || text_equal(text, ".") || text_equal(text, "..");
+	return text_equal(text, "") || text_equal(text, ".") || text_equal(text, "..") ||
+	       (text != NULL && strchr(text, '/') != NULL);
 }
 
 struct kube_reply kube_call(struct kube *kube, const char *method, struct kube_place place,

@@ -178,6 +178,14 @@ def test_the_conflict_of_a_duplicated_binding_does_not_free_the_card(cluster, pr
     assert server.bind(second, "node") != ""
 
 
+def test_a_slash_in_a_name_reaches_no_other_place(cluster, proxy):
+    """The API server decodes %2F before it routes."""
+    server, first = serve_one_card(cluster, proxy, share("first"))
+    first["metadata"] |= {"name": "first/status", "uid": "another"}
+    assert "not valid" in server.bind(first, "node")
+    assert [call.status for call in proxy.calls("get", "pods")] == []
+
+
 def test_throttling_is_waited_out(cluster, proxy):
     proxy.on("list", faults.throttle, resource="pods", times=2)
     proxy.on("bind", faults.throttle, times=1)

@@ -22,9 +22,10 @@ static void add_parameter(struct buffer *url, const char *key, const char *value
 	buffer_add(url, "&");
 }
 
-void kube_add_collection(struct buffer *url, const struct kube_collection *collection)
+void kube_add_collection(struct buffer *url, const char *path,
+			 const struct kube_collection *collection)
 {
-	buffer_printf(url, "%s?", collection->path);
+	buffer_printf(url, "%s?", path);
 	add_parameter(url, "fieldSelector", collection->field_selector);
 	add_parameter(url, "labelSelector", collection->label_selector);
 }
@@ -40,12 +41,10 @@ static int read_page(struct kube *kube, struct kube_listing *listing, int items,
 		     char **next, struct error *err)
 {
 	struct kube_stream stream = { .visit = listing->visit, .context = listing->context };
-	struct kube_collection collection = *listing->collection;
 	struct buffer path = { 0 };
 	json_t *page = NULL;
 
-	collection.path = listing->path;
-	kube_add_collection(&path, &collection);
+	kube_add_collection(&path, listing->path, listing->collection);
 	add_parameter(&path, "continue", *next);
 	buffer_printf(&path, "limit=%d", items);
 	free(*next);
@@ -97,7 +96,7 @@ int kube_list_pages(struct kube *kube, struct kube_listing *listing, struct erro
 		do
 			rc = read_page(kube, listing, PAGE_ITEMS, PAGE_TIMEOUT_MS, &next, err);
 		while (next != NULL);
-		if (!is_optional || listing->status != 404)
+		if (!is_optional || listing->status != STATUS_NOT_FOUND)
 			return rc;
 	}
 	listing->path[0] = '\0';
@@ -118,19 +117,17 @@ static void ignore(void *context, json_t *object)
 	(void)context, (void)object;
 }
 
-int kube_latest_version(struct kube *kube, const char *path, int interrupt_fd,
-			struct kube_version *version, struct error *err)
+int kube_probe_version(struct kube *kube, struct kube_listing *probe, struct error *err)
 {
 	/* With a selector, the server might search every object for the one to send. */
-	struct kube_collection everything = { .path = path };
-	struct kube_listing listing = { &everything, ignore, .interrupt_fd = interrupt_fd };
+	static const struct kube_collection everything;
 	char *next = NULL;
 
-	TEXT_SET(listing.path, path);
+	probe->collection = &everything;
+	probe->visit = ignore;
 
-	int rc = read_page(kube, &listing, 1, PROBE_TIMEOUT_MS, &next, err);
+	int rc = read_page(kube, probe, 1, PROBE_TIMEOUT_MS, &next, err);
 
-	*version = listing.version;
 	free(next);
 	return rc;
 }

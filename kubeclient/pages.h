@@ -4,6 +4,8 @@
 
 #include "kubeclient/list.h"
 
+#define STATUS_NOT_FOUND 404
+
 struct kube_version {
 	char text[64];
 };
@@ -19,11 +21,11 @@ struct kube_listing {
 };
 
 int kube_list_pages(struct kube *kube, struct kube_listing *listing, struct error *err);
-/* The version that the store has reached, at the cost of one object. */
-int kube_latest_version(struct kube *kube, const char *path, int interrupt_fd,
-			struct kube_version *version, struct error *err);
+/* Finds the version that the store has reached at the probe's path, at the cost of one object. */
+int kube_probe_version(struct kube *kube, struct kube_listing *probe, struct error *err);
 
-/* Appends the path and the selectors, leaving the URL ready for one more `key=value`. */
-void kube_add_collection(struct buffer *url, const struct kube_collection *collection);
+/* Appends one of its paths and its selectors, leaving the URL ready for one more `key=value`. */
+void kube_add_collection(struct buffer *url, const char *path,
+			 const struct kube_collection *collection);
 
 #endif

@@ -20,8 +20,6 @@
 #include "kubeclient/stream.h"
 
 #define NEVER_MS INT64_MIN
-/* Of an API that the cluster lacks, and so there is nothing to watch. */
-#define FOR_EVER_MS INT64_MAX
 #define STATUS_GONE 410
 /* How late a round's end may be: as long as a round, within these limits. */
 #define GRACE_MIN_S 2
@@ -46,7 +44,7 @@ struct kube_watch {
 
 	/* The thread's own. */
 	struct kube_version version;
-	char path[sizeof((struct kube_listing){ 0 }.path)];
+	char path[sizeof((struct kube_listing){ 0 }.path)]; /* the one that is served, or "" */
 	bool needs_list;
 	bool is_behind; /* the last round broke off, so the next starts with old events */
 	int failures;
@@ -83,14 +81,13 @@ static int list(struct kube_watch *watch, struct error *err)
 		return -1;
 	}
 	TEXT_SET(watch->path, listing.path);
-	watch->collection.path = watch->path;
 	watch->version = listing.version;
 	watch->is_behind = false;
 	watch->silent_rounds = watch->overdue_rounds = 0;
-	mark_fresh(watch, watch->path[0] != '\0' ? start_ms : FOR_EVER_MS);
+	mark_fresh(watch, start_ms);
 	watch->handlers.list_end(watch->context);
 	if (watch->failures > 0)
-		log_info("listed again", "path", watch->collection.path);
+		log_info("listed again", "path", watch->path);
 	return 0;
 }
 
@@ -142,7 +139,7 @@ static int run_round(struct kube_watch *watch, struct round *round, int64_t leng
 	int64_t grace_s = MIN(MAX(watch->renew_s, GRACE_MIN_S), GRACE_MAX_S);
 	struct buffer path = { 0 };
 
-	kube_add_collection(&path, &watch->collection);
+	kube_add_collection(&path, watch->path, &watch->collection);
 	buffer_printf(&path,
 		      "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=",
 		      (int)length_s);
@@ -173,19 +170,22 @@ static int run_round(struct kube_watch *watch, struct round *round, int64_t leng
 
 static int check_version(struct kube_watch *watch, struct error *err)
 {
-	struct kube_version latest;
+	struct kube_listing probe = { .interrupt_fd = watch->interrupt_fd };
 	int64_t ours;
 	int64_t theirs;
 
-	if (kube_latest_version(watch->kube, watch->collection.path, watch->interrupt_fd, &latest,
-				err) < 0)
+	TEXT_SET(probe.path, watch->path);
+	if (kube_probe_version(watch->kube, &probe, err) < 0) {
+		/* An upgrade of the cluster can replace this version of the API with another. */
+		watch->needs_list |= probe.status == STATUS_NOT_FOUND;
 		return -1;
+	}
 	if (text_parse_count(watch->version.text, INT64_MAX, &ours) &&
-	    text_parse_count(latest.text, INT64_MAX, &theirs) && theirs >= ours)
+	    text_parse_count(probe.version.text, INT64_MAX, &theirs) && theirs >= ours)
 		return 0;
 	watch->needs_list = true;
 	return error_set(err, "the API server went back from version %s to %s", watch->version.text,
-			 latest.text);
+			 probe.version.text);
 }
 
 static int follow(struct kube_watch *watch, struct error *err)
@@ -195,6 +195,13 @@ static int follow(struct kube_watch *watch, struct error *err)
 	int64_t length_s =
 		watch->is_behind ? 1 : MAX(watch->renew_s - kube_watch_age_ms(watch) / 1000, 1);
 
+	/* There is nothing to watch of an API that the cluster lacks, but it may yet get it. */
+	if (watch->path[0] == '\0') {
+		kube_pause(watch->kube, watch->interrupt_fd, length_s * 1000);
+		watch->needs_list = true;
+		watch->failures = 0;
+		return 0;
+	}
 	/* A restored store soon passes our version again, so look as soon as it is back. */
 	if (watch->is_behind && check_version(watch, err) < 0)
 		return -1;
@@ -209,7 +216,7 @@ static int follow(struct kube_watch *watch, struct error *err)
 		return -1;
 	mark_fresh(watch, MIN(clock_now_ms(), round.end_ms));
 	if (watch->is_behind)
-		log_info("watching again", "path", watch->collection.path);
+		log_info("watching again", "path", watch->path);
 	watch->is_behind = false;
 	watch->failures = 0;
 	watch->silent_rounds = round.has_heard ? 0 : watch->silent_rounds + 1;
@@ -239,7 +246,7 @@ static void *run(void *argument)
 {
 	struct kube_watch *watch = argument;
 
-	while (watch->fresh_ms != FOR_EVER_MS && kube_pause(watch->kube, KUBE_NO_INTERRUPT, 0)) {
+	while (kube_pause(watch->kube, KUBE_NO_INTERRUPT, 0)) {
 		int64_t start_ms = clock_now_ms();
 		eventfd_t interruptions;
 		struct error err;

@@ -394,20 +394,54 @@ def test_no_pod_is_bound_without_a_device(cluster):
     assert claims(cluster) == {"foreign": [], "old-profile": []}
 
 
+def taint_rule(device):
+    return {
+        "apiVersion": "resource.k8s.io/v1alpha3",
+        "kind": "DeviceTaintRule",
+        "metadata": {"name": "sick"},
+        "spec": {
+            "deviceSelector": {"pool": "n0", "device": device},
+            "taint": {"key": "example.com/sick", "effect": "NoSchedule"},
+        },
+    }
+
+
+def test_taint_rules_are_followed_through_an_upgrade_that_replaces_their_version(cluster):
+    cluster.add(*dra.whole("n0"))
+    stored = cluster.add(dra.admitted_pod("pod", WHOLE))
+    server, proxy = serve_behind_proxy(cluster, "--max-cache-age", "6")
+    wait_until(lambda: server.filter(stored, ["n0"]).passed, "the node to be offered")
+    refused = set()
+    served = None
+
+    def upgraded(call):
+        if "/devicetaintrules" not in call.path:
+            return call.relay()
+        version = call.path.split("/")[3]
+        if version != served:
+            refused.add(version)
+            return faults.answer(404)(call)
+        call.path = call.path.replace(served, "v1alpha3")
+        return call.relay()
+
+    def is_tainted():
+        result = server.filter(stored, ["n0"])
+        return not result.error and not result.passed
+
+    proxy.on("*", upgraded)
+    proxy.cut_watches()
+    wait_until(lambda: len(refused) == 3, "every version to be tried")
+    served = "v1beta2"
+    cluster.add(taint_rule("gpu-0"))
+    wait_until(is_tainted, "the rule to be read in its new version")
+
+
 def test_others_claims_taints_and_class_configs_are_honoured(cluster):
     cluster.add(*dra.whole("n0", 4))
     allocate_for_another(cluster, "n0", "gpu-0", "earlier")
     opaque = {"driver": dra.DRIVER, "parameters": {"kind": "GpuConfig"}}
     cluster.api.patch("DeviceClass", dra.DRIVER, {"spec": {"config": [{"opaque": opaque}]}})
-    rule = {
-        "apiVersion": "resource.k8s.io/v1alpha3",
-        "kind": "DeviceTaintRule",
-        "metadata": {"name": "sick"},
-        "spec": {
-            "deviceSelector": {"pool": "n0", "device": "gpu-1"},
-            "taint": {"key": "example.com/sick", "effect": "NoSchedule"},
-        },
-    }
+    rule = taint_rule("gpu-1")
     cluster.add(rule)
     dra.schedule(cluster)
 

@@ -34,12 +34,13 @@ static bool as_product(const char *typed, char product[static PRODUCT_SIZE])
 	       product[strspn(product, ALPHANUMERICS "-_.")] == '\0';
 }
 
-const struct gpu_model *gpus_named(const struct catalogue *catalogue, const char *typed)
+const struct gpu_model *gpus_named(const struct catalogue *catalogue, const char *typed,
+				   const char *profile)
 {
 	char product[PRODUCT_SIZE];
 
 	as_product(typed, product);
-	return catalogue_find(catalogue, product, NULL);
+	return catalogue_find(catalogue, product, profile);
 }
 
 void gpus_refuse(const struct reading *reading, const struct catalogue *catalogue)
@@ -63,7 +64,7 @@ static const struct gpu_model *find_sibling(const struct reading *like,
 	if (like->value == NULL || !field_expect(like, YAML_SCALAR))
 		return NULL;
 
-	const struct gpu_model *sibling = gpus_named(catalogue, like->value->text);
+	const struct gpu_model *sibling = gpus_named(catalogue, like->value->text, NULL);
 
 	if (sibling == NULL)
 		gpus_refuse(like, catalogue);

@@ -9,8 +9,9 @@ extern const struct field gpu_fields[];
 
 /* Its target is a struct catalogue. */
 field_reader gpus_read;
-/* By its full name, as nvidia-smi or a label spells it. NULL if it is unknown. */
-const struct gpu_model *gpus_named(const struct catalogue *catalogue, const char *typed);
+/* As catalogue_find(), but the name may also be spelt as nvidia-smi prints it. */
+const struct gpu_model *gpus_named(const struct catalogue *catalogue, const char *typed,
+				   const char *profile);
 /* Notes that a scalar names no card. */
 void gpus_refuse(const struct reading *reading, const struct catalogue *catalogue);
 /* policies/catalogue.yaml, as it was at build time. */

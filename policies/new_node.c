@@ -1,6 +1,9 @@
 #include "policies/new_node.h"
 
+#include <string.h>
+
 #include "common/text.h"
+#include "policies/gpus.h"
 #include "policies/pools.h"
 #include "scoring/model/profile.h"
 #include "scoring/offers/inventory.h"
@@ -17,10 +20,14 @@ static void read_cpu(const struct reading *reading)
 {
 	int64_t *milli = reading->to;
 	char typed[24];
+	bool complete = TEXT_SET(typed, reading->value->text);
+	char *unit = strchr(text_drop_spaces(typed), 'M');
 
+	/* Letter case does not matter in a policy, and no node has millions of cores. */
+	if (unit != NULL && unit[1] == '\0')
+		*unit = 'm';
 	if (field_expect(reading, YAML_SCALAR) &&
-	    (!TEXT_SET(typed, reading->value->text) ||
-	     !quantity_parse(text_drop_spaces(typed), QUANTITY_MILLI, milli) || *milli == 0))
+	    (!complete || !quantity_parse(typed, QUANTITY_MILLI, milli) || *milli == 0))
 		field_refuse(reading, "\"%s\" is not an amount of CPU; write it like 16 or 15500m",
 			     typed);
 }
@@ -104,15 +111,15 @@ static void check_slices(const struct reading *reading, const struct new_node *n
 static void check_gpu(const struct reading *reading, const struct catalogue *catalogue,
 		      struct new_node *node)
 {
-	const struct gpu_model *gpu = catalogue_find(
+	const struct gpu_model *gpu = gpus_named(
 		catalogue, node->gpu, node->slice_count > 0 ? node->slices->profile : NULL);
 
 	if (gpu == NULL)
 		gpu = catalogue_guess(catalogue, node->gpu, 0);
 	if (gpu == NULL) {
-		field_refuse(reading,
-			     "the card \"%s\" is not known; did you mean %s? Or add it under gpus",
-			     EXCERPT(node->gpu), catalogue_nearest(catalogue, node->gpu));
+		gpus_refuse(&(struct reading){ reading->field, YAML_AT(reading->value, "gpu"), NULL,
+					       reading->faults },
+			    catalogue);
 		return;
 	}
 	free(node->gpu);

@@ -107,7 +107,7 @@ static void add_cards(const struct reading *entry)
 	if (input.name == NULL)
 		return;
 
-	const struct gpu_model *exact = gpus_named(catalogue, input.name->text);
+	const struct gpu_model *exact = gpus_named(catalogue, input.name->text, NULL);
 
 	for (size_t i = 0; i < catalogue->model_count; i++) {
 		const struct gpu_model *model = &catalogue->models[i];

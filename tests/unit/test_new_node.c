@@ -96,12 +96,45 @@ static void what_cannot_be_is_refused(void **state)
 	}
 }
 
+static void letter_case_and_spaces_do_not_change_the_node(void **state)
+{
+	struct scene scene =
+		scene_new("pools: [{newNode: {gpu: NVIDIA H100, cpu: 15500M, memory: 64Gi}}]");
+	const struct new_node *node = &scene.policy->pools->new_node;
+
+	(void)state;
+	assert_string_equal(node->gpu, "NVIDIA-H100");
+	assert_int_equal(node->host.cpu_milli, 15500);
+	scene_free(&scene);
+}
+
+static void only_the_first_unknown_cards_are_guessed_at(void **state)
+{
+	struct buffer text = { 0 };
+	struct faults faults = { .path = "p" };
+
+	(void)state;
+	buffer_add(&text, "apiVersion: slicefit.io/v1\nkind: Policy\npools:\n");
+	for (int i = 0; i < 20; i++)
+		buffer_printf(
+			&text,
+			"- {nodeSelector: {pool: p%d}, newNode: {gpu: L44, cpu: 1, memory: 1Gi}}\n",
+			i);
+	assert_null(policy_read(text.bytes, text.length, &faults));
+	assert_non_null(strstr(faults.items[0].text, "did you mean"));
+	assert_null(strstr(faults.items[19].text, "did you mean"));
+	faults_free(&faults);
+	buffer_free(&text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_offers_what_the_real_node_will),
 		cmocka_unit_test(it_gives_fractions_if_the_pools_nodes_do),
 		cmocka_unit_test(what_cannot_be_is_refused),
+		cmocka_unit_test(letter_case_and_spaces_do_not_change_the_node),
+		cmocka_unit_test(only_the_first_unknown_cards_are_guessed_at),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

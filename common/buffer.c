@@ -1,8 +1,9 @@
 #include "common/buffer.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "common/text.h"
 
 void buffer_reserve(struct buffer *buffer, size_t more)
 {
@@ -50,20 +51,35 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	va_end(arguments);
 }
 
+/* The last bits of each byte of UTF-8 are the character's. */
+static unsigned code_point(const char *text, size_t length)
+{
+	unsigned code = (unsigned char)text[0] & (length == 1 ? 0x7fU : 0x1fU);
+
+	for (size_t i = 1; i < length; i++)
+		code = code << 6 | ((unsigned char)text[i] & 0x3fU);
+	return code;
+}
+
 void buffer_add_quoted(struct buffer *buffer, const char *text)
 {
 	const char *plain = text;
 
 	buffer_add(buffer, "\"");
-	for (; *text != '\0'; text++) {
-		unsigned char c = (unsigned char)*text;
-		bool is_control = c < ' ' || c == 0x7f;
+	while (*text != '\0') {
+		/* Filter quotes a reason for each node, so ASCII text makes no call. */
+		size_t control = *text >= ' ' && *text <= '~' ? 0 : text_control_length(text);
 
-		if (!is_control && c != '"' && c != '\\')
+		if (control == 0 && *text != '"' && *text != '\\') {
+			text++;
 			continue;
+		}
 		buffer_append(buffer, plain, (size_t)(text - plain));
-		buffer_printf(buffer, is_control ? "\\u%04x" : "\\%c", c);
-		plain = text + 1;
+		if (control > 0)
+			buffer_printf(buffer, "\\u%04x", code_point(text, control));
+		else
+			buffer_printf(buffer, "\\%c", *text);
+		plain = text += MAX(control, 1);
 	}
 	buffer_append(buffer, plain, (size_t)(text - plain));
 	buffer_add(buffer, "\"");

@@ -1,23 +1,17 @@
 #include "common/faults.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/text.h"
 
 #define FAULT_LENGTH_MAX 600
 
-/* Messages quote the file, which must not get to forge a line or steer a terminal. */
 static char *printable_copy(const char *message)
 {
 	char text[FAULT_LENGTH_MAX];
 
 	TEXT_SET(text, message);
-	for (char *at = text; *at != '\0'; at++) {
-		if (iscntrl((unsigned char)*at))
-			*at = ' ';
-	}
-	return xstrdup(text);
+	return xstrdup(text_blank_controls(text));
 }
 
 int faults_add(struct faults *faults, size_t line, const char *format, ...)

@@ -95,6 +95,31 @@ char *text_drop_spaces(char *text)
 	return text;
 }
 
+size_t text_control_length(const char *text)
+{
+	const unsigned char *at = (const unsigned char *)text;
+
+	if (at[0] < 0x80)
+		return at[0] != '\0' && iscntrl(at[0]) ? 1 : 0;
+	if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+		return 2;
+	return text_after(text, "\u2028") != NULL || text_after(text, "\u2029") != NULL ? 3 : 0;
+}
+
+char *text_blank_controls(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from != '\0';) {
+		size_t control = text_control_length(from);
+
+		*to++ = (char)(control > 0 ? ' ' : *from);
+		from += control > 0 ? control : 1;
+	}
+	*to = '\0';
+	return text;
+}
+
 char *text_next_item(char **list, const char *separators)
 {
 	char *item;

@@ -19,10 +19,15 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Drops the suffix in place. False if it was not there. */
 bool text_cut_suffix(char *text, const char *suffix);
 
-/* These three work in place, and return the text. */
+/* The length of the line break or control character, in UTF-8, that the text starts with; or 0. */
+size_t text_control_length(const char *text);
+
+/* These four work in place, and return the text. */
 char *text_trim(char *text);
 char *text_lower(char *text);
 char *text_drop_spaces(char *text);
+/* Puts a space for each, so that a user's text can neither forge a line nor steer a terminal. */
+char *text_blank_controls(char *text);
 
 /* Cuts the next trimmed, non-empty item from a list. NULL at its end. */
 char *text_next_item(char **list, const char *separators);

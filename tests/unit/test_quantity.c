@@ -112,7 +112,7 @@ static void text_is_never_cut_within_a_character(void **state)
 
 static void quoted_text_reads_back_as_one_json_string(void **state)
 {
-	const char *hostile = "a\"b\\c\nlevel=error\x1b[2J\x7f\u00e9";
+	const char *hostile = "a\"b\\c\nlevel=error\x1b[2J\x7f\xc2\x9b\u2028\u00e9";
 	struct buffer out = { 0 };
 
 	(void)state;
@@ -121,7 +121,7 @@ static void quoted_text_reads_back_as_one_json_string(void **state)
 	json_t *back = json_loads(buffer_text(&out), JSON_DECODE_ANY, NULL);
 
 	assert_string_equal(json_text(back), hostile);
-	assert_null(strpbrk(buffer_text(&out), "\n\x1b\x7f"));
+	assert_null(strpbrk(buffer_text(&out), "\n\x1b\x7f\x9b\xe2"));
 	json_decref(back);
 	buffer_free(&out);
 }

@@ -119,11 +119,11 @@ static void faults_keep_the_earliest_lines_in_order(void **state)
 
 	(void)state;
 	for (size_t line = FAULTS_MAX + 50; line > 0; line--)
-		faults_add(&faults, line, "bad\n\033[2J");
+		faults_add(&faults, line, "bad\n\033[2J\xc2\x9bK");
 	for (size_t i = 0; i < FAULTS_MAX; i++)
 		assert_int_equal(faults.items[i].line, i + 1);
 	faults_to_error(&faults, &err);
-	assert_string_equal(err.text, "f:1: bad  [2J (and 149 more)");
+	assert_string_equal(err.text, "f:1: bad  [2J K (and 149 more)");
 	faults_free(&faults);
 }
 

@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 #define NAMED_GB_MAX 100000
-#define WORD_BREAKS " \t-_"
+#define WORD_BREAKS " \t-_\u00a0"
 
 static bool is_called(const struct gpu_model *model, const char *product)
 {

@@ -2,11 +2,15 @@
 
 #include <string.h>
 
+#include "common/faults.h"
 #include "common/text.h"
 #include "scoring/model/profile.h"
 #include "scoring/offers/inventory.h"
 #include "scoring/requests/cap.h"
 #include "scoring/requests/operator_keys.h"
+
+/* No card or profile has one in its name, so a list written as YAML or JSON is read too. */
+#define LIST_SEPARATORS ",|;\n[]\"'"
 
 enum key {
 	KEY_MEMORY,
@@ -102,11 +106,11 @@ static int read_list(enum key key, char *value, char **list, struct error *err)
 	struct profile_name profile;
 	const char *item;
 
-	while ((item = text_next_item(&value, ",|")) != NULL) {
+	while ((item = text_next_item(&value, LIST_SEPARATORS)) != NULL) {
 		if (key == KEY_PROFILE && !profile_name_parse(item, &profile)) {
 			buffer_free(&items);
 			return error_set(err, "\"%s\" is not a MIG profile; write it like 3g.20gb",
-					 item);
+					 EXCERPT(item));
 		}
 		buffer_printf(&items, "%s%s", items.length > 0 ? "," : "",
 			      key == KEY_PROFILE ? profile.text : item);
@@ -123,7 +127,7 @@ static int read_count(const char *value, int64_t *count, struct error *err)
 	int64_t read = 0;
 
 	if (!text_parse_count(value, CARDS_MAX, &read) || read == 0)
-		return error_set(err, "\"%s\" is not a whole number from 1 to %d", value,
+		return error_set(err, "\"%s\" is not a whole number from 1 to %d", EXCERPT(value),
 				 CARDS_MAX);
 	if (*count != 0 && *count != read)
 		return refuse_repeat(err);
@@ -136,7 +140,7 @@ static int read_container(char *value, struct wishes *out, struct error *err)
 	if (out->container[0] != '\0' && !text_equal(out->container, text_lower(value)))
 		return refuse_repeat(err);
 	if (*value == '\0' || !TEXT_SET(out->container, text_lower(value)))
-		return error_set(err, "\"%s\" is not a container's name", value);
+		return error_set(err, "\"%s\" is not a container's name", EXCERPT(value));
 	return 0;
 }
 

@@ -311,9 +311,9 @@ static char *safe_for_scheduler(const char *text)
 		if (*text == '%')
 			buffer_add(&safe, " percent");
 		else
-			buffer_append(&safe, (unsigned char)*text < ' ' ? " " : text, 1);
+			buffer_append(&safe, text, 1);
 	}
-	return buffer_take(&safe);
+	return text_blank_controls(buffer_take(&safe));
 }
 
 void request_read(const struct pod_spec *spec, struct request *out)

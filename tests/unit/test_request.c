@@ -158,6 +158,54 @@ static void records_of_version_1_are_read_whole(void **state)
 	free(written);
 }
 
+static void a_list_of_models_is_read_however_it_is_written(void **state)
+{
+	static const char *const same[] = {
+		"A100-80GB,H100,L4",
+		"[A100-80GB,H100,L4]",
+		"[\"A100-80GB\",\"H100\",\"L4\"]",
+		"A100-80GB\r\nH100\r\nL4\r\n",
+		"A100-80GB;H100;L4",
+		"A100\u00a080GB,H100,L4",
+	};
+	struct scene scene = scene_new("");
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(same); i++) {
+		char *annotation = xasprintf("models=%s", same[i]);
+		const char *models = SCENE_POD(&scene, "gpu=1", annotation)->request.terms.models;
+
+		assert_true(product_matches("NVIDIA-A100-SXM4-80GB", models));
+		assert_true(product_matches("NVIDIA-H100-NVL", models));
+		assert_true(product_matches("NVIDIA-L4", models));
+		assert_false(product_matches("NVIDIA-A100-SXM4-40GB", models));
+		free(annotation);
+	}
+	scene_free(&scene);
+}
+
+static void a_fault_keeps_its_fix_and_no_control_characters(void **state)
+{
+	static const char *const rows[][2] = {
+		{ "memory", "like 16Gi" },
+		{ "profile", "like 3g.20gb" },
+		{ "count", "from 1 to 64" },
+		{ "container", "container's name" },
+	};
+	struct scene scene = scene_new("");
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		char *annotation = xasprintf("%s=a\x1b\x7f\xc2\x9b\u2028z%0900d", rows[i][0], 0);
+		const char *fault = SCENE_POD(&scene, "gpu=1", annotation)->request.fault;
+
+		assert_non_null(strstr(fault, "\"a    z0"));
+		assert_non_null(strstr(fault, rows[i][1]));
+		free(annotation);
+	}
+	scene_free(&scene);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -167,6 +215,8 @@ int main(void)
 		cmocka_unit_test(some_pods_want_no_gpu),
 		cmocka_unit_test(host_requests_are_counted_as_the_scheduler_counts_them),
 		cmocka_unit_test(records_of_version_1_are_read_whole),
+		cmocka_unit_test(a_list_of_models_is_read_however_it_is_written),
+		cmocka_unit_test(a_fault_keeps_its_fix_and_no_control_characters),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,13 +2,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "commands/simulate/csv.h"
-#include "common/text.h"
 
 /* The traces set no limit. */
 #define POD_SLOTS 100000
-#define MODELS_LENGTH_MAX 1024
 
 typedef int row_reader(const struct csv *csv, void *context, struct error *err);
 
@@ -79,7 +78,7 @@ int trace_read_nodes(const char *path, struct fleet *fleet, struct error *err)
 /* Writes what a team would, so that the request is read as any pod's is. */
 static int annotate(const struct csv *csv, struct labels *annotations, struct error *err)
 {
-	char models[MODELS_LENGTH_MAX];
+	const char *models = csv_text(csv, "gpu_spec");
 	char text[32];
 	int64_t count;
 	int64_t milli;
@@ -92,14 +91,10 @@ static int annotate(const struct csv *csv, struct labels *annotations, struct er
 		return -1;
 	if (milli == 0)
 		return error_set(err, "gpu_milli is 0 for a pod with a GPU; a whole GPU is 1000");
-	if (!TEXT_SET(models, csv_text(csv, "gpu_spec")))
-		return error_set(err, "gpu_spec must be under %d bytes", MODELS_LENGTH_MAX);
 	snprintf(text, sizeof(text), "%" PRId64 "/%d", milli, MILLI);
 	labels_add(annotations, "slicefit.io/fraction", text);
 	snprintf(text, sizeof(text), "%" PRId64, count);
 	labels_add(annotations, "slicefit.io/count", text);
-	for (char *bar = models; (bar = strchr(bar, '|')) != NULL;)
-		*bar = ',';
 	if (models[0] != '\0')
 		labels_add(annotations, "slicefit.io/models", models);
 	return 0;

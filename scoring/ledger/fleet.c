@@ -276,6 +276,7 @@ void fleet_remove_pod(struct fleet *fleet, struct pod *pod)
 	if (promised != NULL)
 		fleet_node_changed(fleet, promised);
 	fleet_drop_if_unused(fleet, detach(fleet, pod));
+	fleet->revision++;
 	HASH_DEL(fleet->pods, pod);
 	pod_leave_reservation(pod);
 	workloads_remove(&fleet->workloads, pod);

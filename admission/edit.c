@@ -101,6 +101,11 @@ void edit_scheduler(json_t *pod, const char *name)
 	json_object_set_new(JSON_AT(pod, "spec"), "schedulerName", json_string(name));
 }
 
+void edit_gate(json_t *pod, const char *name)
+{
+	edit_put(JSON_AT(pod, "spec"), "schedulingGates", "name", json_pack("{ss}", "name", name));
+}
+
 static json_t *text_or_null(const char *text)
 {
 	return *text != '\0' ? json_string(text) : NULL;

@@ -20,6 +20,7 @@ void edit_resource(json_t *container, const char *resource, int64_t units);
 /* Drops what a scheduler wrote on the pod of which this one is a copy. */
 void edit_forget_placement(json_t *pod);
 void edit_scheduler(json_t *pod, const char *name);
+void edit_gate(json_t *pod, const char *name);
 /* For a toleration that the spec lacks. */
 void edit_tolerate(json_t *spec, const struct toleration *toleration);
 /* The request is the pod's, as it was when the delivery was chosen. */

@@ -2,8 +2,10 @@
 #include "admission/edit.h"
 #include "admission/patch.h"
 #include "admission/subject.h"
+#include "cluster/autoscalers.h"
 #include "common/text.h"
 #include "scoring/ledger/feasible.h"
+#include "scoring/waiting/quota_gate.h"
 
 static void deny_for_misses(const struct delivery *delivery, struct verdict *verdict)
 {
@@ -48,10 +50,11 @@ static void deliver(struct admitter *admitter, const struct review *review, stru
 	    is_served_by_dra(admitter->fleet, subject->pod))
 		edit_scheduler(pod, DEFAULT_SCHEDULER);
 	edit_deliver(pod, &subject->pod->request, &delivery, admitter->cap_image);
-	if (is_counted) {
-		delivery_apply(&delivery, &subject->pod->request, &subject->pod->constraints);
+	delivery_apply(&delivery, &subject->pod->request, &subject->pod->constraints);
+	if (quota_gate_is_needed(admitter->fleet, subject->pod))
+		edit_gate(pod, GATE_QUOTA);
+	if (is_counted)
 		admissions_add(&admitter->forecast.recent, subject->pod, review->now_ms);
-	}
 done:
 	delivery_free(&delivery);
 	admitter_leave(admitter);

@@ -218,7 +218,6 @@ struct pod *decode_pod(const json_t *object)
 	pod->is_admitted = json_is_string(JSON_AT(object, "status", "startTime"));
 	pod->is_terminating = json_is_string(JSON_AT(metadata, "deletionTimestamp"));
 	pod->grace_s = decode_grace_s(object);
-	pod->is_gated = json_array_size(JSON_AT(spec, "schedulingGates")) > 0;
 	decode_ownership(object, pod);
 	request_read(&decoded, &pod->request);
 	decode_pod_claims(object, pod);

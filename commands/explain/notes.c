@@ -1,6 +1,7 @@
 /* What an explanation says of the pod as a whole. */
 #include <inttypes.h>
 
+#include "cluster/autoscalers.h"
 #include "commands/document.h"
 #include "commands/explain/explain.h"
 #include "common/text.h"
@@ -32,7 +33,7 @@ static void add_missing_resource(const struct trial *trial, json_t *blockers)
 
 json_t *explain_blockers(const struct trial *trial)
 {
-	const json_t *gate = json_array_get(JSON_AT(trial->object, "spec", "schedulingGates"), 0);
+	const char *gate = autoscalers_other_gate(trial->object);
 	json_t *blockers = json_array();
 
 	if (trial->pod->request.fault != NULL)
@@ -41,9 +42,9 @@ json_t *explain_blockers(const struct trial *trial)
 		add_blocker(blockers, "denied",
 			    json_sprintf("the webhook would deny it: %s", trial->admission.denial));
 	if (gate != NULL)
-		add_blocker(blockers, "gated",
-			    json_sprintf("no scheduler looks at it until the gate %s is lifted",
-					 JSON_TEXT(gate, "name")));
+		add_blocker(
+			blockers, "gated",
+			json_sprintf("no scheduler looks at it until the gate %s is lifted", gate));
 	if (!trial_has_scheduler(trial))
 		add_blocker(blockers, "no-scheduler",
 			    json_sprintf("nothing serves its schedulerName, %s: no pod or Lease "
@@ -121,7 +122,12 @@ static void note_scheduler(const struct trial *trial, const struct question *que
 
 	if (trial->pod->node_name != NULL || trial_is_blocked(trial))
 		return;
-	if (question->path == ADMISSION_PAST && scheduling_of(question->pod) == NULL)
+	if (question->path == ADMISSION_PAST && trial->pod->has_quota_gate)
+		json_array_append_new(notes,
+				      json_string("It has the scheduling gate " GATE_QUOTA
+						  ", which slicefit lifts once its quota has room "
+						  "for it and for the pods ahead of it."));
+	else if (question->path == ADMISSION_PAST && scheduling_of(question->pod) == NULL)
 		json_array_append_new(notes,
 				      json_sprintf("No scheduler has looked at it yet. If that "
 						   "lasts, %s is not running.",

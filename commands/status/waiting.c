@@ -195,6 +195,9 @@ struct wait_reason waiting_reason(struct waiting *waiting, const struct fleet *f
 {
 	if (pod->is_gated)
 		return (struct wait_reason){ "gated", "it has a scheduling gate" };
+	if (pod->has_quota_gate)
+		return (struct wait_reason){ reasons[REASON_QUOTA].name,
+					     reasons[REASON_QUOTA].text };
 
 	struct verdict *verdict = verdict_of(waiting, pod);
 

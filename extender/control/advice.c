@@ -96,7 +96,7 @@ static struct pod *still_waiting(const struct controller *self, const json_t *ui
 {
 	struct pod *pod = fleet_pod(self->fleet, json_text(uid));
 
-	return pod != NULL && pod_is_waiting(pod) ? pod : NULL;
+	return pod != NULL && pod_is_pending(pod) ? pod : NULL;
 }
 
 static void seek_next(struct controller *self);
@@ -192,7 +192,7 @@ static void tend(struct controller *self)
 	self->steps_before_yield = PODS_A_SLICE_MIN;
 	DL_FOREACH(self->fleet->waiting, pod) {
 		if (pod->request.gpu_request_count == 0 || pod->request.fault != NULL ||
-		    !pod_is_waiting(pod) || !state_schedules(self->state, pod))
+		    !pod_is_pending(pod) || !state_schedules(self->state, pod))
 			continue;
 
 		struct advice_note *note = note_on(self, pod);
@@ -200,6 +200,8 @@ static void tend(struct controller *self)
 		if (note->due_ms > self->now_ms)
 			continue;
 		note->due_ms = NEVER;
+		if (pod->has_quota_gate)
+			note->refusal = REASON_QUOTA;
 		enqueue(self->own, pod);
 		if (controller_must_yield(self))
 			return;

@@ -6,6 +6,7 @@
 #include "extender/control/departures.h"
 #include "extender/control/dra_fence.h"
 #include "extender/control/fence.h"
+#include "extender/control/gates.h"
 #include "extender/control/holders.h"
 #include "extender/control/moves.h"
 #include "extender/control/notices.h"
@@ -26,7 +27,7 @@ static const struct controller_type *const types[] = {
 	&wake_controller,     &preemption_controller,     &binder_controller,
 	&claims_controller,   &dra_fence_controller,      &advice_controller,
 	&recuts_controller,   &moves_controller,          &oversize_controller,
-	&scale_up_controller, &scale_up_delay_controller,
+	&scale_up_controller, &scale_up_delay_controller, &gates_controller,
 };
 
 static struct controller *enter(struct control *control, size_t index)

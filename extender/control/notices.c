@@ -1,6 +1,7 @@
 #include "extender/control/notices.h"
 
 #include "common/log.h"
+#include "extender/control/control.h"
 #include "extender/control/jobs.h"
 #include "scoring/ledger/place.h"
 
@@ -30,13 +31,13 @@ static int64_t largest_gap_mib(struct controller *self, const struct pod *pod,
 	return largest_mib;
 }
 
-static void explain_refusal(struct controller *self, struct pod *pod)
+static void explain(struct controller *self, const struct pod *pod, enum reason reason,
+		    int64_t ahead_mib)
 {
 	const struct state *state = self->state;
 	enum reason *announced = controller_note(self, pod);
 	const struct refusal *refusal = backlog_find(&state->backlog, pod->uid);
 	const char *namespace = pod->request.namespace;
-	enum reason reason = refusal->nearest;
 	struct buffer message = { 0 };
 
 	if (reason == *announced)
@@ -55,11 +56,24 @@ static void explain_refusal(struct controller *self, struct pod *pod)
 
 		buffer_printf(&message, ": %s uses %s of %s", namespace, size_format(used_mib).text,
 			      size_format(quota_mib).text);
+		if (ahead_mib > 0)
+			buffer_printf(&message, ", and pods ahead of this one wait for %s",
+				      size_format(ahead_mib).text);
 		jobs_add_event(self, pod, "GPUQuotaExceeded", buffer_text(&message));
 	}
 	log_info("refused", "namespace", namespace, "pod", pod->name, "reason",
 		 reasons[reason].name, "detail", buffer_text(&message));
 	buffer_free(&message);
+}
+
+static void explain_refusal(struct controller *self, struct pod *pod)
+{
+	explain(self, pod, backlog_find(&self->state->backlog, pod->uid)->nearest, 0);
+}
+
+void notices_tell_of_quota(struct control *control, const struct pod *pod, int64_t ahead_mib)
+{
+	explain(control_enter(control, &notices_controller), pod, REASON_QUOTA, ahead_mib);
 }
 
 /* A pod whose resource no node exposes never reaches an extender, whichever scheduler it has. */

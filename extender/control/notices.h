@@ -9,4 +9,7 @@
 
 extern const struct controller_type notices_controller;
 
+/* With the lock, for a pod that the scheduler has not seen. Pods ahead of it need `ahead_mib`. */
+void notices_tell_of_quota(struct control *control, const struct pod *pod, int64_t ahead_mib);
+
 #endif

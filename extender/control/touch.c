@@ -42,7 +42,8 @@ static void add_pod(void *context, json_t *object)
 	struct pod *pod = decode_pod(object);
 
 	/* No other pod's Binding can take a GPU. Holders are touched to void their deletion. */
-	if (request_wants_gpu(&pod->request) && !pod->is_terminating && !pod->is_gated)
+	if (request_wants_gpu(&pod->request) && !pod->is_terminating && !pod->is_gated &&
+	    !pod->has_quota_gate)
 		pod_ref_set(ARRAY_PUSH(list->refs, list->count), pod);
 	pod_free(pod);
 }

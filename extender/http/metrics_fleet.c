@@ -215,7 +215,7 @@ static struct waiting_total *waiting_total_of(struct rows *totals, struct ask as
 static bool waits_for_gpu(const struct state *state, const struct pod *pod)
 {
 	return pod != NULL && pod->state == POD_WAITING && state_schedules(state, pod) &&
-	       !pod->is_gated && !pod->is_terminating;
+	       pod_is_pending(pod);
 }
 
 static void write_waiting(const struct paced_walk *paced, const struct waiting *waiting,

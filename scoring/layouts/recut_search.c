@@ -130,7 +130,7 @@ struct recut_search *recut_search_new(const struct fleet *fleet, struct recut_ru
 	search->is_wanted = xcalloc(search->slot_count, sizeof(bool));
 	DL_FOREACH(fleet->waiting, pod) {
 		if (pod->request.gpu_request_count > 0 && pod->request.fault == NULL &&
-		    !pod->is_gated && !pod->is_terminating && pod->nominated_node == NULL &&
+		    pod_is_waiting(pod) && pod->nominated_node == NULL &&
 		    pod->history.arrival <= rules.arrival_max)
 			*ARRAY_PUSH(search->pods, search->pod_count) = pod_retain(pod);
 	}

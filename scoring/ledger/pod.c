@@ -36,10 +36,15 @@ bool pod_keeps_card(const struct pod *pod)
 		text_after(pod->name, "gpu-reservation-") != NULL);
 }
 
-bool pod_is_waiting(const struct pod *pod)
+bool pod_is_pending(const struct pod *pod)
 {
 	return !pod_is_charged(pod) && !pod->is_gated && !pod->is_terminating &&
 	       !pod->is_placeholder;
+}
+
+bool pod_is_waiting(const struct pod *pod)
+{
+	return pod_is_pending(pod) && !pod->has_quota_gate;
 }
 
 bool pod_is_listed(const struct pod *pod)

@@ -103,7 +103,8 @@ struct pod {
 	bool never_preempts;
 	bool is_admitted; /* by the kubelet, which has then picked its devices */
 	bool is_terminating;
-	bool is_gated;
+	bool is_gated;         /* by a scheduling gate that is not slicefit's */
+	bool has_quota_gate;   /* which is */
 	bool is_unschedulable; /* as the scheduler has marked it, and an autoscaler reads */
 	bool has_volume_claims;
 	bool instructs_autoscalers; /* it says itself whether they may evict it */
@@ -143,7 +144,9 @@ struct pod {
 struct pod *pod_new_holder(const char *namespace, const char *name, const char *node_name);
 
 bool pod_is_charged(const struct pod *pod);
-/* Whether it is there for a scheduler to place: unbound, and neither gated nor terminating. */
+/* Whether it wants a node: unbound, and neither terminating nor held by another's gate. */
+bool pod_is_pending(const struct pod *pod);
+/* The same, and past slicefit's gate too, so that it is there for a scheduler to place. */
 bool pod_is_waiting(const struct pod *pod);
 /* Whether a list or a watch has shown it, and not only a scheduler's call. */
 bool pod_is_listed(const struct pod *pod);

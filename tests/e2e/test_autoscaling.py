@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from harness import chart, nodes, pods
+from harness import chart, nodes, pods, slicefit
 from harness.admission import denial, gpus_of, try_out, workload
 from harness.autoscaler import SCALE_UP_DELAY, Autoscaler
 from harness.chart import plain_pod
 from harness.control_plane import OWN_NAMESPACE
+from harness.explain import explain, verdicts
 from harness.kubelet import Kubelet
 from harness.pods import GPU
 from harness.wait import stays, wait_until
@@ -16,6 +17,7 @@ from harness.wait import stays, wait_until
 SIZE = {"cpu": "16", "memory": "64Gi"}
 IN_POOL = {"labels": {"pool": "burst"}, "resources": SIZE, "taints": [nodes.GPU_TAINT]}
 L4 = {"gpu": "NVIDIA-L4", "gpus": 1} | SIZE
+POOL = {"name": "burst", "nodeSelector": {"pool": "burst"}}
 KINDS = ["cluster-autoscaler", "karpenter"]
 
 
@@ -32,7 +34,7 @@ def fraction_node(name):
 
 
 def install(cluster, new_node, pool=None, **policy):
-    pool = {"name": "burst", "nodeSelector": {"pool": "burst"}, "newNode": new_node} | (pool or {})
+    pool = POOL | {"newNode": new_node} | (pool or {})
     return chart.install(cluster, policy={"pools": [pool]} | policy, holders={"idleSeconds": 1})
 
 
@@ -160,7 +162,7 @@ def test_a_pod_that_waits_on_its_quota_adds_no_node_and_a_scale_up_pod_never_run
     installation = install(cluster, L4 | {"replicas": 8}, namespaces={"default": {"quota": "20Gi"}})
     autoscaler = Autoscaler(cluster.api, {"burst": sliced_node})
     cluster.add(*(replica(f"pod-{index}") for index in range(4)))
-    cluster.wait_settled(2)
+    wait_until(lambda: sum(map(bool, cluster.placements().values())) == 2, "two pods to run")
     other = replica("other")
     other["metadata"]["namespace"] = "team"
     other["spec"]["nodeSelector"] = {"pool": "burst"}
@@ -177,8 +179,93 @@ def test_a_pod_that_waits_on_its_quota_adds_no_node_and_a_scale_up_pod_never_run
     assert sum(map(int, re.findall(r"^slicefit_waiting_pods{.*} (\d+)", metrics, re.M))) == 3
 
 
-def test_a_burst_from_zero_brings_only_the_nodes_that_its_quota_can_use(cluster):
-    """No node has their resource, so cluster-autoscaler would count every one of these pods."""
+def gated(cluster):
+    return [pod for pod in cluster.api.list("Pod") if pod["spec"].get("schedulingGates")]
+
+
+def whole_card(name):
+    pod = plain_pod(name, {"memory": "10Gi"})
+    pod["spec"]["containers"][0]["resources"] = {"limits": {GPU: 1}}
+    return pod
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("make_node", "new_node", "make_pod", "pods_a_node"),
+    [
+        (sliced_node, {"replicas": 8}, replica, 2),
+        (fraction_node, {"fractioning": True}, lambda name: tenant(name, cpu="7"), 2),
+        (lambda name: nodes.whole(name, nodes.L4, **IN_POOL), {}, whole_card, 1),
+    ],
+    ids=["replicas", "fractions", "whole"],
+)
+def test_a_burst_from_zero_brings_only_the_nodes_that_its_quota_can_use(
+    cluster, kind, make_node, new_node, make_pod, pods_a_node
+):
+    """No node has their resource or their CPU, so an autoscaler would count every one of them."""
+    cluster.add(cpu_node("cpu"))
+    install(cluster, L4 | new_node, namespaces={"default": {"quota": "24Gi"}})
+    autoscaler = Autoscaler(cluster.api, {"burst": make_node}, kind)
+
+    def running():
+        return [name for name, node in cluster.placements().items() if node]
+
+    for index in range(12):
+        cluster.add(make_pod(f"pod-{index:02}"))
+        autoscaler.scan()
+    wait_until(autoscaler.scan, "a node to be asked for")
+    cluster.keep(Kubelet(cluster.api, autoscaler.boot()))
+    wait_until(lambda: autoscaler.scan() and len(running()) == pods_a_node, "the first to run")
+    stays(lambda: autoscaler.scan() == ["burst"], "no second node", for_s=3)
+    assert len(gated(cluster)) == 12 - pods_a_node
+
+    cluster.api.delete("Pod", "pod-00")
+
+    wait_until(lambda: f"pod-{pods_a_node:02}" in running(), "the next in line to run")
+    assert (autoscaler.scan(), len(gated(cluster))) == (["burst"], 11 - pods_a_node)
+
+
+def test_a_gated_pod_is_told_why_and_is_let_go_when_its_quota_is_raised(cluster):
+    cluster.add(sliced_node("old"))
+    installation = install(cluster, L4 | {"replicas": 8}, namespaces={"default": {"quota": "15Gi"}})
+    cluster.place(replica("first"))
+    cluster.add(replica("second"))
+
+    cluster.wait_event("second", "default uses 10Gi of 15Gi")
+    cluster.wait_event("second", "raise the quota")
+    assert [pods.name_of(pod) for pod in gated(cluster)] == ["second"]
+    flags = ["--kubeconfig", cluster.plane.kubeconfig()]
+    answer = explain(flags, "second")
+    assert (verdicts(answer), answer["blockers"]) == ({"old": "quota"}, [])
+    assert any("slicefit.io/quota" in note for note in answer["notes"])
+    assert "GPU memory quota" in slicefit.run("status", *flags).stdout
+
+    installation.upgrade(policy={"pools": [POOL | {"newNode": L4 | {"replicas": 8}}]})
+
+    cluster.wait_bound("second")
+
+
+def test_a_gate_outlasts_a_restart_and_waits_for_a_queue_s_own(cluster):
+    cluster.add(sliced_node("old"))
+    installation = install(cluster, L4 | {"replicas": 8}, namespaces={"default": {"quota": "15Gi"}})
+    queued = replica("queued")
+    queued["spec"]["schedulingGates"] = [{"name": "example.com/queue"}]
+    gates = cluster.add(queued)["spec"]["schedulingGates"]
+    assert gates == [{"name": "example.com/queue"}, {"name": "slicefit.io/quota"}]
+    cluster.place(replica("first"))
+    assert cluster.pod("queued")["spec"]["schedulingGates"] == gates
+    cluster.api.patch("Pod", "queued", {"spec": {"schedulingGates": gates[1:]}})
+    cluster.wait_event("queued", "default uses 10Gi of 15Gi")
+
+    installation.server.kill()
+    cluster.api.delete("Pod", "first")
+    installation.serve()
+
+    cluster.wait_bound("queued")
+
+
+def test_cluster_autoscaler_passes_over_pods_whose_quota_is_lowered(cluster):
+    """They are past the gate, which cannot be put back."""
 
     def delayed():
         return [
@@ -186,13 +273,15 @@ def test_a_burst_from_zero_brings_only_the_nodes_that_its_quota_can_use(cluster)
         ]
 
     cluster.add(cpu_node("cpu"))
-    install(cluster, L4 | {"replicas": 8}, namespaces={"default": {"quota": "20Gi"}})
+    installation = install(cluster, L4 | {"replicas": 8})
     autoscaler = Autoscaler(cluster.api, {"burst": sliced_node})
     cluster.add(*(replica(f"pod-{index}") for index in range(20)))
+    pool = POOL | {"newNode": L4 | {"replicas": 8}}
+
+    installation.upgrade(policy={"pools": [pool], "namespaces": {"default": {"quota": "20Gi"}}})
 
     wait_until(lambda: len(delayed()) == 18, "the pods past the quota to be passed over")
-    assert autoscaler.wanted() == ["burst"]
-
+    wait_until(lambda: autoscaler.wanted() == ["burst"], "one node to be wanted")
     for pod in cluster.api.list("Pod", "default"):
         if SCALE_UP_DELAY not in pods.annotations_of(pod):
             cluster.api.delete("Pod", pods.name_of(pod))

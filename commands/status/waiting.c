@@ -1,5 +1,6 @@
 #include "commands/status/waiting.h"
 
+#include "cluster/autoscalers.h"
 #include "commands/status/audit.h"
 #include "scoring/ledger/feasible.h"
 
@@ -196,8 +197,10 @@ struct wait_reason waiting_reason(struct waiting *waiting, const struct fleet *f
 	if (pod->is_gated)
 		return (struct wait_reason){ "gated", "it has a scheduling gate" };
 	if (pod->has_quota_gate)
-		return (struct wait_reason){ reasons[REASON_QUOTA].name,
-					     reasons[REASON_QUOTA].text };
+		return (struct wait_reason){
+			reasons[REASON_QUOTA].name,
+			"it waits for its quota, behind the scheduling gate " GATE_QUOTA
+		};
 
 	struct verdict *verdict = verdict_of(waiting, pod);
 

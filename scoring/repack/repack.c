@@ -18,7 +18,7 @@ struct node_load {
 static bool is_waiting(const struct repack *repack, const struct pod *pod)
 {
 	return pod != NULL && pod->state == POD_WAITING && pod->request.gpu_request_count > 0 &&
-	       pod->request.fault == NULL && pod_is_waiting(pod) && pod->nominated_node == NULL &&
+	       pod->request.fault == NULL && pod_is_pending(pod) && pod->nominated_node == NULL &&
 	       pod_is_scheduled_here(repack->fleet, pod);
 }
 
@@ -62,7 +62,7 @@ static bool help_waiting_pod(struct repack *repack, const struct pod *pod)
 			places_find(repack, (struct search){ pod, .is_as_it_is = true });
 
 		/* The scheduler will bind it, so no move may count on that room. */
-		if (place != NULL)
+		if (place != NULL && !pod->has_quota_gate)
 			planner_bind(repack, place);
 		if (place != NULL || repack->is_paused ||
 		    (rules->helps != NULL && !rules->helps(rules->context, pod)))
@@ -70,7 +70,7 @@ static bool help_waiting_pod(struct repack *repack, const struct pod *pod)
 		if (remake(repack, pod))
 			return true;
 		if (repack->is_paused || !may_move_running_pods(repack) || !is_understood(pod) ||
-		    *places_failed_round(repack, pod) == repack->round_count)
+		    pod->has_quota_gate || *places_failed_round(repack, pod) == repack->round_count)
 			return false;
 	}
 	if (make_room(repack, pod))

@@ -11,14 +11,17 @@
 #include "scoring/ledger/fleet.h"
 
 /* A pod that has had room for this long is refused for a cause that only the scheduler sees. */
-#define GATE_PATIENCE_MS 30000
+#define GATE_TURN_MS 30000
+/* Both autoscalers give up on a node after this long. */
+#define GATE_NEW_NODE_MS 900000
 
 /* An unbound pod that has the gate, or that may be ahead of one that has. */
 struct queued_pod {
 	struct pod *pod;     /* retained */
 	bool is_held;        /* false once its gate should go, whether or not it has */
-	int64_t ahead_mib;   /* of its quota, for the pods ahead of it */
 	bool is_explained;   /* for the caller */
+	int64_t ahead_mib;   /* of its quota, for the pods ahead of it */
+	int64_t let_go_ms;   /* when it was found not to be held */
 	int64_t has_room_ms; /* since when; or 0 */
 	struct queued_class *class;
 	uint64_t seen_in_review;
@@ -34,6 +37,7 @@ struct quota_gate {
 	bool is_sorted;
 	uint64_t policy_revision;
 	uint64_t reviews;
+	int64_t now_ms;
 	int effort_left;
 };
 

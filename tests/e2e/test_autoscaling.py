@@ -1,6 +1,8 @@
 """Nodes come and go for shared GPUs: the real scheduler and webhook, and a stand-in autoscaler."""
 
 import re
+import shlex
+import subprocess
 
 import pytest
 
@@ -12,6 +14,7 @@ from harness.control_plane import OWN_NAMESPACE
 from harness.explain import explain, verdicts
 from harness.kubelet import Kubelet
 from harness.pods import GPU
+from harness.process import ROOT, tool
 from harness.wait import stays, wait_until
 
 SIZE = {"cpu": "16", "memory": "64Gi"}
@@ -238,11 +241,26 @@ def test_a_gated_pod_is_told_why_and_is_let_go_when_its_quota_is_raised(cluster)
     answer = explain(flags, "second")
     assert (verdicts(answer), answer["blockers"]) == ({"old": "quota"}, [])
     assert any("slicefit.io/quota" in note for note in answer["notes"])
-    assert "GPU memory quota" in slicefit.run("status", *flags).stdout
+    assert "it waits for its quota" in slicefit.run("status", *flags).stdout
 
     installation.upgrade(policy={"pools": [POOL | {"newNode": L4 | {"replicas": 8}}]})
 
     cluster.wait_bound("second")
+
+
+def test_a_pod_whose_gate_is_lifted_by_hand_is_still_held_by_its_quota(cluster):
+    cluster.add(sliced_node("old"))
+    install(cluster, L4 | {"replicas": 8}, namespaces={"default": {"quota": "15Gi"}})
+    cluster.place(replica("first"))
+    cluster.add(replica("embed-7"))
+    (command,) = re.findall(
+        r"^kubectl (patch .*)", (ROOT / "docs/autoscaling.md").read_text(), re.M
+    )
+
+    flags = [f"--kubeconfig={cluster.plane.kubeconfig()}", "--cache-dir", cluster.folder / "cache"]
+    subprocess.run([tool("kubectl"), *flags, *shlex.split(command)], check=True)
+
+    cluster.wait_refused("embed-7", "GPU memory quota")
 
 
 def test_a_gate_outlasts_a_restart_and_waits_for_a_queue_s_own(cluster):

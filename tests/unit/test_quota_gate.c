@@ -3,6 +3,7 @@
 
 #include "cluster/autoscalers.h"
 #include "common/random.h"
+#include "common/text.h"
 #include "scoring/waiting/quota_gate.h"
 #include "tests/unit/rig.h"
 
@@ -135,7 +136,7 @@ static void a_new_node_is_for_the_pod_that_brought_it_unless_that_stays_unbound(
 	GATED_POD(rig, "15Gi", .priority = 0);
 	rig_pass(rig, 60000);
 	RIG_NODE(rig, "new", SLICED, "gpu=8");
-	rig_pass(rig, GATE_PATIENCE_MS - 1000);
+	rig_pass(rig, GATE_TURN_MS - 1000);
 	assert_calls(rig, "touch", "");
 	rig_pass(rig, 6000);
 	assert_calls(rig, "touch", "pod-3;");
@@ -158,6 +159,159 @@ static void a_smaller_card_serves_a_pod_that_a_new_node_would_take_over_its_quot
 	rig_remove(rig, "pod-1");
 	rig_pass(rig, 100);
 	assert_calls(rig, "touch", "pod-3;");
+	rig_free(rig);
+}
+
+/* Lets time pass, and shows on the watch the gates that were lifted. Returns how many. */
+static int lifted_in(struct rig *rig, int64_t duration_ms)
+{
+	int count = 0;
+
+	for (int64_t passed_ms = 0; passed_ms < duration_ms; passed_ms += 1000) {
+		rig_pass(rig, 1000);
+
+		char *names = xstrdup(rig_calls(rig, "touch"));
+
+		for (char *rest = names, *name; (name = strsep(&rest, ";")) != NULL;) {
+			if (json_array_size(
+				    JSON_AT(rig->objects, name, "spec", "schedulingGates")) == 0)
+				continue;
+			rig_patch(rig, name, LIFTED);
+			count++;
+		}
+		free(names);
+	}
+	return count;
+}
+
+static void pods_like_one_that_stays_unbound_stay_gated(void **state)
+{
+	(void)state;
+	for (int has_room = 0; has_room <= 1; has_room++) {
+		struct rig *rig = rig_new(QUOTA("10Gi"));
+
+		if (has_room)
+			RIG_NODE(rig, "old", SLICED, "gpu=8");
+		for (int i = 0; i < 4; i++)
+			GATED_POD(rig, "10Gi", .priority = 0);
+		assert_int_equal(lifted_in(rig, GATE_NEW_NODE_MS + 60000), 1);
+		rig_free(rig);
+	}
+}
+
+static void a_pod_to_which_no_node_comes_holds_up_others_only_for_a_time(void **state)
+{
+	struct rig *rig = rig_new(QUOTA("10Gi"));
+
+	(void)state;
+	GATED_POD(rig, "10Gi", .priority = 0);
+	GATED_POD(rig, "8Gi", .priority = 0);
+	assert_int_equal(lifted_in(rig, GATE_NEW_NODE_MS - 10000), 1);
+	assert_int_equal(lifted_in(rig, 20000), 1);
+	rig_free(rig);
+
+	rig = rig_new(QUOTA("10Gi"));
+	for (int i = 0; i < 3; i++)
+		RIG_POD(rig, "gpu=1", "memory=10Gi", "team",
+			.spec = GATED "volumes: [{name: own, persistentVolumeClaim: {}}]");
+	assert_int_equal(lifted_in(rig, GATE_NEW_NODE_MS - 10000), 1);
+	assert_int_equal(lifted_in(rig, 20000), 1);
+	rig_free(rig);
+}
+
+static void room_that_is_kept_for_a_pod_keeps_its_quota_too(void **state)
+{
+	struct rig *rig = rig_new(QUOTA("30Gi"));
+
+	(void)state;
+	RIG_NODE(rig, "old", SLICED, "gpu=8");
+	RIG_POD(rig, "gpu=1", "memory=8Gi", .node = "old");
+	RIG_POD(rig, "gpu=1", "memory=8Gi", .node = "old");
+	for (int i = 0; i < 3; i++)
+		RIG_POD(rig, "gpu=1", "memory=20Gi", "team",
+			.spec = GATED "preemptionPolicy: Never", .priority = 5);
+	assert_int_equal(lifted_in(rig, 1000), 1);
+	assert_int_equal(rig_filter(rig, "pod-3"), 0);
+	rig_remove(rig, "pod-1");
+	assert_int_equal(lifted_in(rig, 2000), 0);
+	assert_int_equal(fleet_pod(rig->scene.fleet, "pod-3")->state, POD_RESERVED);
+	rig_free(rig);
+}
+
+static void pods_count_for_the_larger_cards_that_they_will_take(void **state)
+{
+	struct rig *rig = rig_new("pools: [{nodeSelector: {example.com/pool: burst}, "
+				  "newNode: {gpu: L4, cpu: 16, memory: 64Gi}}]\n"
+				  "namespaces: {team: {quota: 160Gi}}");
+
+	(void)state;
+	RIG_NODE(rig, "large", A100 "gpu.count=4", "gpu=4");
+	for (int i = 0; i < 10; i++)
+		RIG_POD(rig, "gpu=1", "", "team", .spec = GATED);
+	assert_int_equal(lifted_in(rig, 2000), 4);
+	rig_free(rig);
+}
+
+static void show_budget(struct rig *rig, int allowed)
+{
+	rig_put(rig, "PodDisruptionBudget",
+		json_pack("{s{ss} s{s{}} s{si}}", "metadata", "name", "all", "spec", "selector",
+			  "status", "disruptionsAllowed", allowed));
+}
+
+static void an_obstacle_that_is_not_on_the_node_is_looked_at_again(void **state)
+{
+	struct rig *rig = rig_behind_a_large_pod();
+
+	(void)state;
+	rig_patch(rig, "pod-1",
+		  "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}");
+	show_budget(rig, 0);
+	GATED_POD(rig, "15Gi", .priority = 5);
+	assert_int_equal(lifted_in(rig, 40000), 0);
+	show_budget(rig, 1);
+	assert_int_equal(lifted_in(rig, 40000), 1);
+	rig_free(rig);
+}
+
+static void a_gated_pod_is_made_again_for_a_device_within_its_quota(void **state)
+{
+	struct rig *rig = rig_new("pools: [{nodeSelector: {example.com/pool: burst}, "
+				  "newNode: {gpu: L4, cpu: 16, memory: 64Gi}}]\n"
+				  "namespaces: {team: {quota: 10Gi}}");
+
+	(void)state;
+	RIG_NODE(rig, "cut",
+		 A100 "gpu.count=1 mig.strategy=mixed mig-1g.5gb.count=3 mig-1g.5gb.memory=4864",
+		 "mig-1g.5gb=3");
+	rig_patch(rig, RIG_POD(rig, "gpu=1", "memory=4Gi", "team", .spec = GATED),
+		  "metadata: {labels: {slicefit.io/delivery: gpu}, "
+		  "ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]}\n"
+		  "status: {phase: Pending}");
+	rig_pass(rig, 14000);
+	assert_non_null(strstr(rig_calls(rig, "status"), "pod-1;"));
+	rig_free(rig);
+}
+
+static long forbid_lifts(struct rig *rig, const char *call)
+{
+	(void)rig;
+	return text_after(call, "touch ") != NULL ? 403 : 0;
+}
+
+static void a_lift_that_fails_is_repeated_and_reported_once(void **state)
+{
+	struct rig *rig = rig_new(QUOTA("15Gi"));
+
+	(void)state;
+	rig->on_write = forbid_lifts;
+	GATED_POD(rig, "10Gi", .priority = 0);
+	rig_pass(rig, 1000);
+	assert_writes(rig, "touch pod-1;event GPUGateStuck pod-1;");
+	rig_pass(rig, 5000);
+	assert_null(strstr(rig_writes(rig), "GPUGateStuck"));
+	rig->on_write = NULL;
+	assert_int_equal(lifted_in(rig, 6000), 1);
 	rig_free(rig);
 }
 
@@ -240,6 +394,13 @@ int main(void)
 			a_new_node_is_for_the_pod_that_brought_it_unless_that_stays_unbound),
 		cmocka_unit_test(
 			a_smaller_card_serves_a_pod_that_a_new_node_would_take_over_its_quota),
+		cmocka_unit_test(pods_like_one_that_stays_unbound_stay_gated),
+		cmocka_unit_test(a_pod_to_which_no_node_comes_holds_up_others_only_for_a_time),
+		cmocka_unit_test(room_that_is_kept_for_a_pod_keeps_its_quota_too),
+		cmocka_unit_test(pods_count_for_the_larger_cards_that_they_will_take),
+		cmocka_unit_test(an_obstacle_that_is_not_on_the_node_is_looked_at_again),
+		cmocka_unit_test(a_gated_pod_is_made_again_for_a_device_within_its_quota),
+		cmocka_unit_test(a_lift_that_fails_is_repeated_and_reported_once),
 		cmocka_unit_test(the_quota_is_neither_exceeded_nor_left_unused),
 		cmocka_unit_test(a_review_of_many_kinds_of_pod_is_made_in_parts),
 	};

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,8 @@ from harness.wait import wait_until
 NODES, CARDS_A_NODE = ("n0", "n1", "n2", "n3"), 4
 MIX = {"1g.10gb": 40, "2g.20gb": 25, "3g.40gb": 15, "4g.40gb": 10, "7g.80gb": 10}
 SEEDS, MANY_SEEDS, ARRIVALS, LOAD = range(2), range(1000, 1100), 500, 0.85
+# The stock scheduler picks among equal nodes and cards at random, which moves its figure by points.
+STOCK_RUNS = 4
 HOST = {"cpu": 1, "memory": "8Gi"}
 
 
@@ -188,10 +191,13 @@ def on_cluster(report):
                 cluster.add(*dra.device_classes(), *_objects())
                 yield placer(cluster)
 
-        stock = _measure(report, "stock allocator", SEEDS, lambda: on_empty_cluster(StockAllocator))
+        stock = fmean(
+            _measure(report, f"stock, run {run}", SEEDS, lambda: on_empty_cluster(StockAllocator))
+            for run in range(1, STOCK_RUNS + 1)
+        )
         ours = _measure(report, "slicefit", SEEDS, lambda: on_empty_cluster(Slicefit))
-    print()
-    report.at_most("slicefit's refusals over the stock allocator's", ours / stock, 0.5)
+    print(f"\nThe stock allocator's mean is {stock:.2f}.\n")
+    report.at_most("slicefit's refusals over the stock allocator's mean", ours / stock, 0.5)
     report.at_most("slicefit's refusals over the geometry rule's", ours / by_rule, 1)
 
 

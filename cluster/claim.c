@@ -1,6 +1,7 @@
 #include "cluster/claim.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "cluster/decode_dra.h"
 #include "common/text.h"
@@ -8,6 +9,7 @@
 
 #define REQUEST "gpu"
 #define FINALIZER "resource.kubernetes.io/delete-protection"
+#define ANNOTATION_DEVICE "slicefit.io/device"
 #define CLASS_WHOLE DRA_DRIVER
 #define CLASS_MIG "mig.nvidia.com"
 
@@ -138,4 +140,44 @@ bool claim_is_owned_by(const json_t *claim, const char *pod_uid)
 	const json_t *owner = json_array_get(JSON_AT(claim, "metadata", "ownerReferences"), 0);
 
 	return text_equal(JSON_TEXT(owner, "uid"), pod_uid);
+}
+
+bool claim_is_being_allocated(const json_t *claim)
+{
+	const json_t *finalizers = JSON_AT(claim, "metadata", "finalizers");
+
+	for (size_t i = 0; i < json_array_size(finalizers); i++) {
+		if (text_equal(json_text(json_array_get(finalizers, i)), FINALIZER))
+			return JSON_AT(claim, "status", "allocation") == NULL;
+	}
+	return false;
+}
+
+/* No pod names it, so its class need not exist. */
+json_t *claim_reminder(const char *device)
+{
+	return json_pack("{ss ss s{ss s{ss} s{ss}} s{s{s[{ss s{ss}}]}}}", "apiVersion",
+			 "resource.k8s.io/v1", "kind", "ResourceClaim", "metadata", "generateName",
+			 "slicefit-reminder-", "labels", LABEL_CLAIM, CLAIM_REMINDER, "annotations",
+			 ANNOTATION_DEVICE, device, "spec", "devices", "requests", "name", REQUEST,
+			 "exactly", "deviceClassName", "slicefit-reminder");
+}
+
+const char *claim_reminder_device(const json_t *reminder)
+{
+	return JSON_TEXT(reminder, "metadata", "annotations", ANNOTATION_DEVICE);
+}
+
+/* Of the three names, only the pool's can have a slash. */
+json_t *claim_reminder_status(const json_t *reminder)
+{
+	const char *driver = claim_reminder_device(reminder);
+	const char *first = strchr(driver, '/');
+	const char *last = strrchr(driver, '/');
+
+	if (first == last)
+		return json_object();
+	return json_pack("{s{s{s[{ss ss% ss% ss}]}}}", "allocation", "devices", "results",
+			 "request", REQUEST, "driver", driver, (size_t)(first - driver), "pool",
+			 first + 1, (size_t)(last - first - 1), "device", last + 1);
 }

@@ -1,4 +1,4 @@
-/* The ResourceClaim that slicefit makes for a pod, and its allocation. The caller owns results. */
+/* The ResourceClaims that slicefit makes, and their allocations. The caller owns results. */
 #ifndef CLUSTER_CLAIM_H
 #define CLUSTER_CLAIM_H
 
@@ -15,5 +15,12 @@ const char *claim_device_class(const json_t *claim);
 /* The driver reads a class's configuration from the allocation, not from the class. */
 void claim_add_class_config(json_t *claim, const json_t *device_class);
 bool claim_is_owned_by(const json_t *claim, const char *pod_uid);
+/* A scheduler adds its finalizer before it writes an allocation. */
+bool claim_is_being_allocated(const json_t *claim);
+
+/* A claim that only tells schedulers that DRIVER/POOL/DEVICE is in use, and the status for it. */
+json_t *claim_reminder(const char *device);
+json_t *claim_reminder_status(const json_t *reminder);
+const char *claim_reminder_device(const json_t *reminder);
 
 #endif

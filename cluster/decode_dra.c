@@ -236,6 +236,11 @@ static char *text_or_null(const char *text)
 	return *text != '\0' ? xstrdup(text) : NULL;
 }
 
+bool decode_is_reminder(const json_t *claim)
+{
+	return text_equal(JSON_TEXT(claim, "metadata", "labels", LABEL_CLAIM), CLAIM_REMINDER);
+}
+
 struct resource_claim *decode_claim(const json_t *object)
 {
 	const json_t *metadata = JSON_AT(object, "metadata");
@@ -263,7 +268,7 @@ struct resource_claim *decode_claim(const json_t *object)
 		*ARRAY_PUSH(claim->devices, claim->device_count) =
 			xstrdup(JSON_TEXT(result, "device"));
 	}
-	if (claim->node != NULL)
+	if (claim->node != NULL && !decode_is_reminder(object))
 		return claim;
 	resource_claim_free(claim);
 	return NULL;
@@ -283,6 +288,27 @@ struct taint_rule *decode_taint_rule(const json_t *object)
 				   text_or_null(JSON_TEXT(selector, "device")) };
 
 	return xmemdup(&rule, sizeof(rule));
+}
+
+/* A scheduler makes this claim for a resource that a DeviceClass stands in for. */
+static const char *extended_claim_name(const json_t *pod)
+{
+	return JSON_TEXT(pod, "status", "extendedResourceClaimStatus", "resourceClaimName");
+}
+
+json_t *decode_claim_names(const json_t *pod)
+{
+	const json_t *made = JSON_AT(pod, "status", "resourceClaimStatuses");
+	json_t *names = json_pack("[s]", extended_claim_name(pod));
+	const json_t *entry;
+	size_t i;
+
+	json_array_foreach(JSON_AT(pod, "spec", "resourceClaims"), i, entry) {
+		if (JSON_AT(entry, "resourceClaimName") == NULL)
+			entry = json_find(made, "name", JSON_TEXT(entry, "name"));
+		json_array_append_new(names, json_string(JSON_TEXT(entry, "resourceClaimName")));
+	}
+	return names;
 }
 
 json_t *decode_pod_claim(const json_t *pod)
@@ -307,6 +333,7 @@ void decode_pod_claims(const json_t *object, struct pod *pod)
 	    text_equal(request->gpu_requests->resource, RESOURCE_DRA))
 		pod->claim_name = text_or_null(name);
 	pod->has_own_claims = json_array_size(JSON_AT(object, "spec", "resourceClaims")) >
-			      (pod->claim_name != NULL ? 1 : 0);
+				      (pod->claim_name != NULL ? 1 : 0) ||
+			      *extended_claim_name(object) != '\0';
 	pod->is_in_dra_profile = text_ends_with(pod->scheduler_name, DRA_PROFILE_SUFFIX);
 }

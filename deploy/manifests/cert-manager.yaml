@@ -15,6 +15,20 @@ description: For slicefit and its holders. A holder that is preempted frees a ca
 value: 1000000000 # the highest that is not the system's
 preemptionPolicy: Never
 ---
+# Source: slicefit/templates/holds.yaml
+# It limits nothing. slicefit lists in its annotations the DRA devices that it holds for its pods.
+# The API server caches every object of a policy's paramKind, and has these already.
+apiVersion: v1
+kind: LimitRange
+metadata:
+  name: slicefit-devices
+  namespace: "slicefit"
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  limits: []
+---
 # Source: slicefit/templates/deployment.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -109,6 +123,10 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
 - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+# Before it binds a pod with claims of its own, it checks that no other claim has their devices.
+- {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, patch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [patch]}
 ---
 # Source: slicefit/templates/reports.yaml
 # For people who run the read-only commands, such as status and explain.
@@ -183,6 +201,9 @@ metadata:
 rules:
 # Holders.
 - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+# Holds on devices, and reminders.
+- {apiGroups: [""], resources: [limitranges], resourceNames: [slicefit-devices], verbs: [get, patch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, delete]}
 # kube-scheduler renews the Lease, and slicefit reads it.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [slicefit], verbs: [get, update]}
 ---
@@ -547,6 +568,41 @@ spec:
       dyn(object).spec.?priorityClassName.orValue('') != 'slicefit'
     message: the priority class slicefit is for slicefit and its holders, which must outrank all workloads
 ---
+# Source: slicefit/templates/holds.yaml
+# Schedulers do not see each other's choices in time, so none may allocate a device that is held.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: slicefit-devices
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - {key: slicefit.io/claim, operator: DoesNotExist}
+    resourceRules:
+    - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims/status], operations: [UPDATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [limitranges], resourceNames: [slicefit-devices], operations: [UPDATE]}
+  variables:
+  - name: holds
+    expression: params.metadata.?annotations.orValue({})
+  - name: taken
+    expression: |-
+      dyn(oldObject).?status.?allocation.hasValue() ? [] :
+      dyn(object).?status.?allocation.?devices.?results.orValue([]).filter(result, !result.?adminAccess.orValue(false))
+        .map(result, ' ' + result.driver + '/' + result.pool + '/' + result.device + ' ')
+        .filter(device, variables.holds.exists(key, variables.holds[key].contains(device)))
+  validations:
+  - expression: size(variables.taken) == 0
+    messageExpression: "'the device' + variables.taken[0] + 'is taken; the scheduler will try again'"
+  # By a dry run, slicefit learns that the API server has seen a hold.
+  - expression: "!(object.metadata.?annotations[?'slicefit.io/probe'].orValue('') in variables.holds)"
+    message: the hold is in force
+---
 # Source: slicefit/templates/guard.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -558,6 +614,22 @@ metadata:
 spec:
   policyName: slicefit
   validationActions: [Deny]
+---
+# Source: slicefit/templates/holds.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: slicefit-devices
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: slicefit-devices
+  validationActions: [Deny]
+  paramRef:
+    name: slicefit-devices
+    namespace: "slicefit"
+    parameterNotFoundAction: Allow
 ---
 # Source: slicefit/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -10,7 +10,9 @@
 #include "extender/control/claim_calls.h"
 #include "extender/control/claims.h"
 #include "extender/control/control.h"
+#include "extender/control/device_holds.h"
 #include "extender/control/fence.h"
+#include "extender/control/own_claims.h"
 #include "extender/control/touch.h"
 #include "scoring/ledger/place.h"
 #include "scoring/requests/annotations.h"
@@ -43,7 +45,8 @@ struct attempt {
 	uint64_t charge;
 	struct pod_ref ref; /* with the version that was charged */
 	json_t *annotations;
-	json_t *claim; /* to allocate first, or NULL */
+	json_t *claim;  /* to allocate first, or NULL */
+	bool has_rival; /* another scheduler may have allocated the devices of the pod's claims */
 };
 
 static struct bind_note *note_of(struct control *control, const struct pod *pod)
@@ -231,6 +234,8 @@ static enum step charge(struct attempt *attempt)
 	pod_ref_set(&attempt->ref, pod);
 	attempt->annotations = record_annotations(state->fleet, pod);
 	attempt->claim = pod->claim_name != NULL ? claim_allocated(pod) : NULL;
+	attempt->has_rival =
+		pod->has_own_claims && !text_equal(state->config.scheduler_name, DEFAULT_SCHEDULER);
 	return STEP_POST;
 }
 
@@ -278,6 +283,20 @@ static enum step allocate(const struct attempt *attempt)
 	return claim_is_over_quota(&reply) ? STEP_REFUSED : STEP_FAILED;
 }
 
+static enum step secure(const struct attempt *attempt)
+{
+	struct state *state = attempt->control->state;
+	int rc = own_claims_secure(attempt->kube, state->config.holder_namespace, &attempt->ref.pod,
+				   attempt->node_name, attempt->err);
+
+	if (rc < 0)
+		conclude(attempt, KUBE_FAILED);
+	state_lock(state);
+	device_holds_follow_up(control_enter(attempt->control, &device_holds_controller));
+	state_unlock(state);
+	return rc < 0 ? STEP_FAILED : STEP_POST;
+}
+
 static enum step post(struct attempt *attempt)
 {
 	struct kube_reply reply = kube_bind_pod(attempt->kube, &attempt->ref.exact,
@@ -321,6 +340,8 @@ static enum step try_once(struct attempt *attempt)
 	if (step == STEP_POST) {
 		if (attempt->claim != NULL)
 			step = allocate(attempt);
+		else if (attempt->has_rival)
+			step = secure(attempt);
 		if (step == STEP_POST)
 			step = post(attempt);
 		json_decref(attempt->claim);

@@ -8,21 +8,22 @@
 
 #define GROUP "resource.k8s.io"
 
-static struct kube_place place_of(const char *namespace, const char *name, const char *subresource)
+struct kube_place claim_place(const char *namespace, const char *name, const char *subresource)
 {
 	return (struct kube_place){ GROUP, namespace, "resourceclaims", name, subresource };
 }
 
 struct kube_reply claim_create(struct kube *kube, const struct kube_pod *pod, const json_t *claim)
 {
-	return kube_call(kube, "POST", place_of(pod->namespace, NULL, NULL), json_deep_copy(claim));
+	return kube_call(kube, "POST", claim_place(pod->namespace, NULL, NULL),
+			 json_deep_copy(claim));
 }
 
 /* The finalizer goes first, so that a claim which is half deleted is still seen to be allocated. */
 struct kube_reply claim_delete(struct kube *kube, const char *namespace, const char *name,
 			       const char *uid)
 {
-	struct kube_place place = place_of(namespace, name, NULL);
+	struct kube_place place = claim_place(namespace, name, NULL);
 	struct kube_reply reply =
 		kube_call(kube, "PATCH", place,
 			  json_pack("{s{ss sn}}", "metadata", "uid", uid, "finalizers"));
@@ -41,7 +42,7 @@ struct kube_reply claim_delete(struct kube *kube, const char *namespace, const c
 static struct kube_reply get_own(struct kube *kube, const struct kube_pod *pod, const char *name)
 {
 	struct kube_reply reply =
-		kube_call(kube, "GET", place_of(pod->namespace, name, NULL), NULL);
+		kube_call(kube, "GET", claim_place(pod->namespace, name, NULL), NULL);
 
 	if (reply.outcome != KUBE_OK || claim_is_owned_by(reply.body, pod->uid))
 		return reply;
@@ -94,9 +95,50 @@ struct kube_reply claim_allocate(struct kube *kube, const struct kube_pod *pod, 
 	json_t *stored = reply.body;
 
 	json_object_set(stored, "status", JSON_AT(claim, "status"));
-	return kube_call(kube, "PUT",
-			 place_of(pod->namespace, JSON_TEXT(claim, "metadata", "name"), "status"),
-			 stored);
+	return kube_call(
+		kube, "PUT",
+		claim_place(pod->namespace, JSON_TEXT(claim, "metadata", "name"), "status"),
+		stored);
+}
+
+struct kube_reply claim_list(struct kube *kube, const char *label_selector, kube_visitor *visit,
+			     void *context)
+{
+	/* The space makes it an API that a cluster may lack. */
+	struct kube_collection claims = { "/apis/" GROUP "/v1/resourceclaims ",
+					  .label_selector = label_selector };
+	struct kube_reply reply = { .outcome = KUBE_OK };
+
+	if (kube_list(kube, &claims, visit, context, &reply.error) < 0)
+		reply.outcome = KUBE_FAILED;
+	return reply;
+}
+
+struct kube_reply claim_patch(struct kube *kube, const json_t *claim, const char *subresource,
+			      json_t *patch)
+{
+	json_t *metadata = JSON_AT(claim, "metadata");
+
+	json_object_set(json_ensure_object(patch, "metadata"), "uid", JSON_AT(metadata, "uid"));
+	return kube_call(kube, "PATCH",
+			 claim_place(JSON_TEXT(metadata, "namespace"), JSON_TEXT(metadata, "name"),
+				     subresource),
+			 patch);
+}
+
+struct kube_reply claim_release(struct kube *kube, const json_t *claim)
+{
+	return claim_patch(kube, claim, "status",
+			   json_pack("{s{ss} s{sn sn sn}}", "metadata", "resourceVersion",
+				     JSON_TEXT(claim, "metadata", "resourceVersion"), "status",
+				     "allocation", "reservedFor", "devices"));
+}
+
+struct kube_reply claim_touch_object(struct kube *kube, const json_t *claim)
+{
+	return claim_patch(kube, claim, NULL,
+			   json_pack("{s{s{ss}}}", "metadata", "annotations", ANNOTATION_RETRY,
+				     clock_timestamp().text));
 }
 
 struct kube_reply claim_touch(struct kube *kube, const struct kube_pod *pod, const char *name)
@@ -106,12 +148,10 @@ struct kube_reply claim_touch(struct kube *kube, const struct kube_pod *pod, con
 	if (own.outcome != KUBE_OK)
 		return own;
 
-	json_t *patch = json_pack("{s{ss s{ss}}}", "metadata", "uid",
-				  JSON_TEXT(own.body, "metadata", "uid"), "annotations",
-				  ANNOTATION_RETRY, clock_timestamp().text);
+	struct kube_reply reply = claim_touch_object(kube, own.body);
 
 	kube_reply_free(&own);
-	return kube_call(kube, "PATCH", place_of(pod->namespace, name, NULL), patch);
+	return reply;
 }
 
 bool claim_is_over_quota(const struct kube_reply *reply)

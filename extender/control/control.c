@@ -4,6 +4,7 @@
 #include "extender/control/binder.h"
 #include "extender/control/claims.h"
 #include "extender/control/departures.h"
+#include "extender/control/device_holds.h"
 #include "extender/control/dra_fence.h"
 #include "extender/control/fence.h"
 #include "extender/control/gates.h"
@@ -23,11 +24,12 @@
 
 /* They are tended, and told of events, in this order. */
 static const struct controller_type *const types[] = {
-	&notices_controller,  &holders_controller,        &departures_controller,
-	&wake_controller,     &preemption_controller,     &binder_controller,
-	&claims_controller,   &dra_fence_controller,      &advice_controller,
-	&recuts_controller,   &moves_controller,          &oversize_controller,
-	&scale_up_controller, &scale_up_delay_controller, &gates_controller,
+	&notices_controller,      &holders_controller,        &departures_controller,
+	&wake_controller,         &preemption_controller,     &binder_controller,
+	&claims_controller,       &dra_fence_controller,      &advice_controller,
+	&recuts_controller,       &moves_controller,          &oversize_controller,
+	&scale_up_controller,     &scale_up_delay_controller, &gates_controller,
+	&device_holds_controller,
 };
 
 static struct controller *enter(struct control *control, size_t index)

@@ -1,5 +1,6 @@
 /* A list of ResourceSlices, claims and taint rules, from their reading to devices being given. */
 #include "admission/claim.h"
+#include "cluster/allocations.h"
 #include "cluster/intake.h"
 #include "common/text.h"
 #include "tests/fuzz/scene.h"
@@ -92,6 +93,27 @@ static void fill(struct fleet *fleet, struct node *node, size_t first_wish)
 	check_grants(node, taken);
 }
 
+/* What bind's check of a pod's own claims makes of the same objects. */
+static void judge_clashes(const json_t *objects)
+{
+	struct allocations allocations = { 0 };
+	struct buffer excluded = { 0 };
+	const char *device;
+	json_t *uses;
+
+	for (size_t i = 0; i < json_array_size(objects); i++) {
+		allocations_add_slice(&allocations, json_array_get(objects, i));
+		allocations_add_claim(&allocations, json_array_get(objects, i));
+	}
+	json_object_foreach(allocations.uses, device, uses) {
+		REQUIRE(allocations_clash(&allocations, device) != CLASH_SAME ||
+			allocations_count(&allocations, device) > 1);
+		allocations_write_excluded(&allocations, device, &excluded);
+	}
+	buffer_free(&excluded);
+	allocations_free(&allocations);
+}
+
 void fuzz(char *text, size_t length)
 {
 	struct fleet *fleet = fleet_new(allocating_policy());
@@ -109,6 +131,7 @@ void fuzz(char *text, size_t length)
 	if (node->inventory.device_pool != NULL)
 		fill(fleet, node, length);
 	scene_account(fleet);
+	judge_clashes(objects);
 	json_decref(objects);
 	fleet_free(fleet);
 }

@@ -6,7 +6,8 @@ from urllib.parse import urlencode
 from harness.web import Client
 
 _GROUPS = {
-    "v1": "Node Pod Namespace Event ConfigMap Secret Service ServiceAccount ResourceQuota",
+    "v1": "Node Pod Namespace Event ConfigMap Secret Service ServiceAccount ResourceQuota"
+    " LimitRange",
     "apps/v1": "Deployment ReplicaSet StatefulSet DaemonSet",
     "batch/v1": "Job CronJob",
     "policy/v1": "PodDisruptionBudget",

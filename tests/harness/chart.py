@@ -110,14 +110,14 @@ class Installation:
             wait_until(self._is_webhook_called, "the API server to call the webhook")
         return self.server
 
-    def schedule(self):
+    def schedule(self, *more_flags):
         config_flag, *flags = self._arguments_of("kube-scheduler")
         with open(config_flag.removeprefix("--config=")) as file:
             config = yaml.safe_load(file.read().replace(":8888", f":{self._port}"))
         config["clientConnection"]["kubeconfig"] = str(self.kubeconfig())
         path = self.cluster.plane.new_path("scheduler.yaml")
         path.write_text(yaml.safe_dump(config))
-        flags.append(f"--config={path}")
+        flags += [f"--config={path}", *more_flags]
         return self.cluster.start(self.cluster.plane.new_component("kube-scheduler", flags))
 
     def wait_guarded(self):

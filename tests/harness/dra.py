@@ -239,7 +239,7 @@ def claim_of(api, pod):
     return api.get("ResourceClaim", name, pod["metadata"]["namespace"])
 
 
-def default_scheduler(cluster):
+def default_scheduler(cluster, gates=GATES):
     """With the feature gates that dynamic MIG needs."""
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -249,7 +249,7 @@ def default_scheduler(cluster):
     }
     path = cluster.plane.new_path("scheduler.yaml")
     path.write_text(yaml.safe_dump(config))
-    return cluster.start(cluster.plane.new_component("kube-scheduler", [f"--config={path}", GATES]))
+    return cluster.start(cluster.plane.new_component("kube-scheduler", [f"--config={path}", gates]))
 
 
 def running(name, wants, node, device, memory_mib, **options):

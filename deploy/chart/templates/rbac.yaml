@@ -13,6 +13,10 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
 - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+# Before it binds a pod with claims of its own, it checks that no other claim has their devices.
+- {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, patch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -28,6 +32,9 @@ metadata:
 rules:
 # Holders.
 - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+# Holds on devices, and reminders.
+- {apiGroups: [""], resources: [limitranges], resourceNames: [slicefit-devices], verbs: [get, patch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, delete]}
 # kube-scheduler renews the Lease, and slicefit reads it.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [slicefit], verbs: [get, update]}
 ---

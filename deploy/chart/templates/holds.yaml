@@ -1,0 +1,58 @@
+# It limits nothing. slicefit lists in its annotations the DRA devices that it holds for its pods.
+# The API server caches every object of a policy's paramKind, and has these already.
+apiVersion: v1
+kind: LimitRange
+metadata:
+  name: slicefit-devices
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "slicefit.labels" . | nindent 4 }}
+spec:
+  limits: []
+---
+# Schedulers do not see each other's choices in time, so none may allocate a device that is held.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: slicefit-devices
+  labels:
+    {{- include "slicefit.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - {key: slicefit.io/claim, operator: DoesNotExist}
+    resourceRules:
+    - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims/status], operations: [UPDATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [limitranges], resourceNames: [slicefit-devices], operations: [UPDATE]}
+  variables:
+  - name: holds
+    expression: params.metadata.?annotations.orValue({})
+  - name: taken
+    expression: |-
+      dyn(oldObject).?status.?allocation.hasValue() ? [] :
+      dyn(object).?status.?allocation.?devices.?results.orValue([]).filter(result, !result.?adminAccess.orValue(false))
+        .map(result, ' ' + result.driver + '/' + result.pool + '/' + result.device + ' ')
+        .filter(device, variables.holds.exists(key, variables.holds[key].contains(device)))
+  validations:
+  - expression: size(variables.taken) == 0
+    messageExpression: "'the device' + variables.taken[0] + 'is taken; the scheduler will try again'"
+  # By a dry run, slicefit learns that the API server has seen a hold.
+  - expression: "!(object.metadata.?annotations[?'slicefit.io/probe'].orValue('') in variables.holds)"
+    message: the hold is in force
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: slicefit-devices
+  labels:
+    {{- include "slicefit.labels" . | nindent 4 }}
+spec:
+  policyName: slicefit-devices
+  validationActions: [Deny]
+  paramRef:
+    name: slicefit-devices
+    namespace: {{ .Release.Namespace | quote }}
+    parameterNotFoundAction: Allow

@@ -1,0 +1,212 @@
+"""Two schedulers that choose the same device, because one's write is held up."""
+
+import pytest
+
+from harness import chart, dra, nodes, pods
+from harness.control_plane import OWN_NAMESPACE, ControlPlane
+from harness.stall import AFTER_POLICIES, BEFORE_POLICIES, Stall
+from harness.wait import wait_until
+
+GATES = "--feature-gates=DRAPartitionableDevices=true,DRAExtendedResource=true"
+NIC = "nic.example.com"
+OURS, THEIRS = "slicefit", "default-scheduler"
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("clashes"), [GATES]) as plane:
+        yield plane
+
+
+def install(cluster, **values):
+    installation = chart.install(cluster, schedule=False, **values)
+    installation.schedule(GATES)
+    dra.default_scheduler(cluster, GATES)
+    return installation
+
+
+def add_nics(cluster, count):
+    """One node, with shared GPUs from the device plugin and network cards from a DRA driver."""
+    pool = {"name": "racks/a", "generation": 1, "resourceSliceCount": 1}
+    devices = [{"name": f"nic-{i}"} for i in range(count)]
+    spec = {"driver": NIC, "nodeName": "node", "pool": pool, "devices": devices}
+    cluster.add(
+        nodes.time_sliced("node", nodes.A10G, replicas=32),
+        {"kind": "ResourceSlice", "metadata": {"name": "nics"}, "spec": spec},
+        {"kind": "DeviceClass", "metadata": {"name": NIC}, "spec": {}},
+    )
+
+
+def with_a_nic(name, scheduler):
+    """slicefit's pods also want a GPU, so that the webhook leaves them with slicefit."""
+    wants = {"memory": "1Gi", "isolation": "none"} if scheduler == OURS else None
+    claim, pod = dra.own_claim(name, None, scheduler, wants=wants)
+    claim["spec"]["devices"]["requests"][0]["exactly"]["deviceClassName"] = NIC
+    return claim, pod
+
+
+def device_of(cluster, name):
+    """Once the pod is bound."""
+    uid = cluster.wait_bound(name)["metadata"]["uid"]
+    (device,) = [
+        device
+        for claim in cluster.api.list("ResourceClaim")
+        for user in claim["status"].get("reservedFor", [])
+        for device in dra.devices_of(claim)
+        if user["uid"] == uid
+    ]
+    return device
+
+
+def reminders(cluster):
+    return [dra.devices_of(claim) for claim in cluster.api.list("ResourceClaim", OWN_NAMESPACE)]
+
+
+def holds(installation):
+    found = installation.get("LimitRange", "slicefit-devices")["metadata"]["annotations"]
+    return [text.split()[1] for key, text in found.items() if key.startswith("slicefit.io/hold-")]
+
+
+def end(cluster, name):
+    """As Kubernetes' controller does when the pod has gone."""
+    cluster.api.delete("Pod", name)
+    cleared = {"status": {"allocation": None, "reservedFor": None}}
+    cluster.api.patch("ResourceClaim", name, cleared, subresource="status")
+
+
+def clash(cluster, late, early, kind=BEFORE_POLICIES):
+    """Each is the objects of a pod of that name. Returns the device that each pod ends up with."""
+    stall = cluster.keep(Stall(cluster, "late", kind))
+    cluster.add(*late)
+    chosen = stall.wait_held()
+    cluster.add(*early)
+    won = device_of(cluster, "early")
+    (card, lies_on), (other_card, other) = (
+        dra.place_of(name) if name.startswith("gpu") else (name, {0}) for _, name in (chosen, won)
+    )
+    assert card == other_card and lies_on & other, "the schedulers did not clash"
+    stall.open()
+    return device_of(cluster, "late"), won
+
+
+@pytest.mark.parametrize("kind", [BEFORE_POLICIES, AFTER_POLICIES])
+def test_a_late_write_by_the_default_scheduler_cannot_take_a_bound_pods_device(cluster, kind):
+    add_nics(cluster, 2)
+    installation = install(cluster)
+    late, early = clash(cluster, with_a_nic("late", THEIRS), with_a_nic("early", OURS), kind)
+    assert late != early
+    assert set(holds(installation)) == {f"{NIC}/racks/a/nic-0"}
+
+    end(cluster, "early")
+    cluster.add(*with_a_nic("next", THEIRS))
+    assert device_of(cluster, "next") == early
+
+
+@pytest.mark.parametrize("is_installed", [True, False], ids=["chart", "by-hand"])
+def test_slicefits_pod_gives_way_and_no_scheduler_forgets_the_winner(cluster, is_installed):
+    add_nics(cluster, 3)
+    ours = with_a_nic("late", OURS)
+    if is_installed:
+        install(cluster)
+    else:
+        cluster.schedule()
+        cluster.stock_scheduler()
+        ours[1]["spec"]["containers"][0]["resources"]["limits"] = {pods.GPU: 1}
+    late, early = clash(cluster, ours, with_a_nic("early", THEIRS))
+    assert late != early
+    assert reminders(cluster) == [[early]]
+    cluster.wait_event("late", f"another claim has taken {NIC}/racks/a/nic-0")
+
+    cluster.add(*with_a_nic("third", THEIRS))
+    assert device_of(cluster, "third") not in (late, early)
+    cluster.add(*with_a_nic("fourth", THEIRS))
+    cluster.wait_refused("fourth", "cannot allocate all claims")
+
+    end(cluster, "early")
+    assert device_of(cluster, "fourth") == early
+    end(cluster, "fourth")
+    wait_until(lambda: reminders(cluster) == [], "the reminder to go")
+
+
+def test_a_claim_from_a_template_gives_way_under_kubernetes_own_controller(cluster):
+    add_nics(cluster, 2)
+    installation = install(cluster)
+    cluster.controller_manager(["resourceclaim-controller"])
+    claim, pod = with_a_nic("late", OURS)
+    template = claim | {"kind": "ResourceClaimTemplate", "spec": {"spec": claim["spec"]}}
+    pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "late"}]
+    late, early = clash(cluster, [template, pod], with_a_nic("early", THEIRS))
+    assert late != early
+    assert reminders(cluster) == [[early]]
+
+    for name in ("late", "early"):
+        cluster.set_status(name, phase="Succeeded")
+    wait_until(lambda: reminders(cluster) == holds(installation) == [], "nothing to be left")
+
+
+@pytest.mark.parametrize("schedulers", [(OURS, THEIRS), (THEIRS, OURS)], ids="-".join)
+def test_slices_that_overlap_clash_too(cluster, schedulers):
+    cluster.add(*dra.device_classes(), *dra.dynamic_mig("node"))
+    install(cluster, admission={"enabled": False})
+    late, early = clash(
+        cluster,
+        dra.own_claim("late", "1g.10gb", schedulers[0]),
+        dra.own_claim("early", "3g.40gb", schedulers[1]),
+    )
+    assert not dra.place_of(late[1])[1] & dra.place_of(early[1])[1]
+    assert reminders(cluster) == []
+
+
+@pytest.mark.parametrize("late_one", [OURS, THEIRS])
+def test_a_plain_gpu_that_a_class_stands_in_for_is_checked_too(cluster, late_one):
+    whole, _ = dra.device_classes()
+    whole["spec"]["extendedResourceName"] = pods.GPU
+    cluster.add(whole, *dra.whole("node", 2))
+    install(cluster)
+    if late_one == OURS:
+        late, early = clash(cluster, [pods.gpu_pod("late")], dra.own_claim("early"))
+    else:
+        late, early = clash(cluster, dra.own_claim("late"), [pods.gpu_pod("early")])
+    assert late != early
+
+
+def test_a_restart_finishes_a_reminder_and_ends_only_the_holds_that_are_over(cluster):
+    add_nics(cluster, 4)
+    installation = cluster.keep(chart.Installation(cluster))
+    installation.upgrade()
+    for name in ("nic-0", "nic-1", "nic-2"):
+        status = dra.allocation("racks/a", name)
+        status["allocation"]["devices"]["results"][0]["driver"] = NIC
+        cluster.add(with_a_nic(name, THEIRS)[0])
+        cluster.api.patch("ResourceClaim", name, {"status": status}, subresource="status")
+    reminded, young, old, free = (f"{NIC}/racks/a/nic-{i}" for i in range(4))
+    reminder, _ = dra.own_claim("reminder", namespace=OWN_NAMESPACE)
+    reminder["metadata"]["labels"] = {"slicefit.io/claim": "reminder"}
+    reminder["metadata"]["annotations"] = {"slicefit.io/device": reminded}
+    cluster.add(reminder)
+    ends = {reminded: 1, young: 1 << 40, old: 1, free: 1 << 40}
+    found = {f"slicefit.io/hold-{name[-1]}": f"{at} {name} " for name, at in ends.items()}
+    patch = {"metadata": {"annotations": found}}
+    cluster.api.patch("LimitRange", "slicefit-devices", patch, OWN_NAMESPACE)
+
+    installation.serve()
+    installation.schedule()
+    wait_until(lambda: holds(installation) == [reminded, young], "two holds to end")
+    assert reminders(cluster) == [[("racks/a", "nic-0")]]
+
+
+def test_bursts_from_both_schedulers_share_no_device(cluster):
+    """One of slicefit's writes is held up, so the bursts overlap although they take turns."""
+    add_nics(cluster, 16)
+    install(cluster)
+    stall = cluster.keep(Stall(cluster, "slicefit-0"))
+    names = []
+    for scheduler in (OURS, THEIRS):
+        pairs = [with_a_nic(f"{scheduler}-{i}", scheduler) for i in range(8)]
+        cluster.add(*(claim for claim, _ in pairs))
+        names += [pods.name_of(pod) for _, pod in pairs]
+        cluster.api.create_all([pod for _, pod in pairs])
+        stall.wait_held()
+    cluster.wait_bound("default-scheduler-0")
+    stall.open()
+    assert len({device_of(cluster, name) for name in names}) == 16

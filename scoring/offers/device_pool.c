@@ -1,5 +1,6 @@
 #include "scoring/offers/device_pool.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -251,6 +252,9 @@ static void add_geometry(const struct builder *builder, size_t index)
 	cards[index].geometry = geometry;
 }
 
+/* Below 1, so that a type that is rarely asked for still has a place kept. */
+#define DEMAND_POWER 0.75
+
 /*
  * A device is worth its demand times the square of its size: once for what a refusal loses, and
  * once more since room for a large one comes back so much more slowly.
@@ -263,7 +267,8 @@ void device_pool_set_demand(struct device_pool *pool, const double wanted[static
 		double mib = (double)pool->types[type].memory_mib;
 
 		/* One pod that is yet to be seen could want any type. */
-		pool->worths[type] = (wanted[type] + 1 / (double)pool->type_count) * mib * mib;
+		pool->worths[type] =
+			pow(wanted[type] + 1 / (double)pool->type_count, DEMAND_POWER) * mib * mib;
 		for (size_t i = 0; i < pool->card_count; i++)
 			all += pool->worths[type] *
 			       __builtin_popcountll(pool->cards[i].geometry->of_type[type]);

@@ -89,11 +89,18 @@ def add_backlog(store, server, **spec):
 
 
 def autoscale(store, server):
-    """The backlog now needs more new nodes than one plan asks for."""
+    """It needs more new nodes than one plan asks for, and those over a quota are gated."""
     unschedulable = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-    for index in range(NODES):
-        store.put(waiting_pod(index) | {"status": {"conditions": [unschedulable]}})
     server.write_policy(policy(99, "autoscaled"))
+    wait_until(lambda: server.log().count("policy reloaded") == 3, "the policy")
+    for pod in map(waiting_pod, range(NODES)):
+        if pod["metadata"]["namespace"] == "spent":
+            store.delete_pod(pods.name_of(pod))  # only a new pod can have a gate
+            pod["metadata"]["name"] += "-gated"
+            pod["spec"]["schedulingGates"] = [{"name": "slicefit.io/quota"}]
+        else:
+            pod["status"] = {"conditions": [unschedulable]}
+        store.put(pod)
     wait_until(lambda: "asking for a node" in server.log(), "a scale-up pod")
 
 

@@ -1,6 +1,7 @@
 #include "cluster/claim.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cluster/decode_dra.h"
@@ -10,6 +11,9 @@
 #define REQUEST "gpu"
 #define FINALIZER "resource.kubernetes.io/delete-protection"
 #define ANNOTATION_DEVICE "slicefit.io/device"
+#define ATTRIBUTES "device.attributes['" DRA_DRIVER "']"
+/* The API server takes an expression of up to 10 KiB. */
+#define TYPE_LIST_BYTES_MAX 8192
 #define CLASS_WHOLE DRA_DRIVER
 #define CLASS_MIG "mig.nvidia.com"
 
@@ -71,7 +75,7 @@ static json_t *profile_selector(const char *profiles)
 {
 	struct buffer text = { 0 };
 
-	buffer_add(&text, "device.attributes['" DRA_DRIVER "'].profile in ['");
+	buffer_add(&text, ATTRIBUTES ".profile in ['");
 	for (const char *at = profiles; *at != '\0'; at++) {
 		if (*at == ',')
 			buffer_add(&text, "', '");
@@ -88,6 +92,60 @@ static json_t *profile_selector(const char *profiles)
 	return selector;
 }
 
+/* Whether the type of device fails the pod on a term that its claim has no other word for. */
+static bool fails_terms(const struct node *node, struct offer offer, struct ask ask)
+{
+	offer.withheld = FITS;
+
+	enum reason reason = offer_suits(&offer, node->pool, ask, ask.request->gpu_requests);
+
+	return reason == REASON_MODEL || reason == REASON_COMPUTE || reason == REASON_ENGINES ||
+	       (reason == REASON_TOO_SMALL && ask_need(ask, ask.request->gpu_requests).mib == 0);
+}
+
+/*
+ * A device does not say what share of its card it is, so this names the cluster's types that
+ * do not suit. NULL if there are none.
+ */
+static json_t *type_selector(const struct fleet *fleet, struct ask ask, enum offer_kind kind)
+{
+	json_t *types = json_object();
+	struct buffer list = { 0 };
+
+	for (size_t slot = 0; slot < fleet->slot_count; slot++) {
+		const struct node *node = fleet->nodes[slot];
+
+		for (size_t i = 0; node != NULL && i < node->inventory.offer_count; i++) {
+			const struct offer *offer = &node->inventory.offers[i];
+			char type[LABEL_SIZE + PROFILE_SIZE];
+
+			if (offer->kind != kind)
+				continue;
+			snprintf(type, sizeof(type), "%s %s", offer->model, offer->profile);
+			if (JSON_AT(types, type) != NULL)
+				continue;
+			json_object_set_new(types, type, json_true());
+			if (list.length < TYPE_LIST_BYTES_MAX && fails_terms(node, *offer, ask)) {
+				buffer_add_quoted(&list, type);
+				buffer_add(&list, ",");
+			}
+		}
+	}
+
+	json_t *test = list.length == 0
+			       ? NULL
+			       : json_sprintf("!(" ATTRIBUTES
+					      ".productName.replace(' ', '-') + ' '%s in [%s])",
+					      kind == OFFER_DRA_MIG ? " + " ATTRIBUTES
+								      ".profile.replace('+', '.')"
+								    : "",
+					      buffer_text(&list));
+
+	buffer_free(&list);
+	json_decref(types);
+	return json_pack("{s{so}}", "cel", "expression", test);
+}
+
 json_t *claim_wanted(const struct fleet *fleet, const struct pod *pod)
 {
 	static const struct word classes[] = { { CLASS_MIG, MODE_MIG },
@@ -97,6 +155,8 @@ json_t *claim_wanted(const struct fleet *fleet, const struct pod *pod)
 	struct ask ask = fleet_ask(fleet, &pod->request);
 	unsigned modes = (terms->modes != 0 ? terms->modes : MODES_ALL) & ask.rule->modes &
 			 (terms->profiles != NULL ? MODE_MIG : MODES_ALL);
+	bool needs_types = terms->models != NULL || terms->compute.parts > 0 ||
+			   terms->engines != 0 || ask_need(ask, gpu_request).fraction.parts > 0;
 	json_t *choices = json_array();
 
 	for (size_t i = 0; i < COUNT_OF(classes); i++) {
@@ -111,6 +171,12 @@ json_t *claim_wanted(const struct fleet *fleet, const struct pod *pod)
 		if (terms->profiles != NULL)
 			json_array_append_new(JSON_AT(choice, "selectors"),
 					      profile_selector(terms->profiles));
+		if (needs_types)
+			json_array_append_new(JSON_AT(choice, "selectors"),
+					      type_selector(fleet, ask,
+							    classes[i].value == MODE_MIG
+								    ? OFFER_DRA_MIG
+								    : OFFER_DRA_WHOLE));
 		json_array_append_new(choices, choice);
 	}
 	return new_claim(pod, json_pack("{ss so}", "name", REQUEST, "firstAvailable", choices));

@@ -277,8 +277,8 @@ static enum step allocate(const struct attempt *attempt)
 	conclude(attempt, KUBE_FAILED);
 	state_lock(state);
 	if (state->role == ROLE_ACTIVE)
-		claims_note_quota(control_enter(attempt->control, &claims_controller),
-				  fleet_pod(state->fleet, attempt->asked->uid), &reply);
+		claims_note_failure(control_enter(attempt->control, &claims_controller),
+				    fleet_pod(state->fleet, attempt->asked->uid), &reply);
 	state_unlock(state);
 	return claim_is_over_quota(&reply) ? STEP_REFUSED : STEP_FAILED;
 }

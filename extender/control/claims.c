@@ -13,19 +13,22 @@ struct claims {
 };
 
 struct claim_note {
-	bool has_claim; /* one was made for it to wait with, or could not be */
+	bool has_claim; /* one was made for it to wait with, or a quota has no room for it */
 	bool is_announced;
 	int64_t retry_at_ms; /* 0 unless it is over a ResourceQuota */
 };
 
-void claims_note_quota(struct controller *self, struct pod *pod, const struct kube_reply *reply)
+void claims_note_failure(struct controller *self, struct pod *pod, const struct kube_reply *reply)
 {
-	if (pod == NULL || !claim_is_over_quota(reply))
+	if (pod == NULL || reply->outcome == KUBE_OK)
 		return;
 
 	struct claim_note *note = controller_note(self, pod);
 
-	pod->history.is_over_resource_quota = note->has_claim = true;
+	note->has_claim = claim_is_over_quota(reply);
+	if (!note->has_claim)
+		return;
+	pod->history.is_over_resource_quota = true;
 	note->retry_at_ms = self->now_ms + JOB_RETRY_MS;
 	if (!note->is_announced)
 		jobs_add_event(self, pod, "GPUQuotaExceeded", reply->error.text);
@@ -47,10 +50,10 @@ static void note_creation(struct controller *self, struct pod *pod, const struct
 {
 	(void)job;
 	if (pod != NULL && !pod_is_charged(pod))
-		claims_note_quota(self, pod, reply);
+		claims_note_failure(self, pod, reply);
 }
 
-static void on_refused(struct controller *self, struct pod *pod)
+static void give_claim(struct controller *self, struct pod *pod)
 {
 	static const struct job_type create_job = { create, note_creation,
 						    "cannot create a waiting pod's claim" };
@@ -101,10 +104,22 @@ static struct kube_reply delete_unless_running(struct kube *kube, const struct j
 			    JSON_TEXT(job->data, "uid"));
 }
 
+/* The pod may have been refused while that claim still stood in the way of a new one. */
+static void note_deletion(struct controller *self, struct pod *pod, const struct job *job,
+			  const struct kube_reply *reply)
+{
+	(void)job;
+	if (pod == NULL || pod_is_charged(pod) || reply->outcome != KUBE_OK)
+		return;
+	((struct claim_note *)controller_note(self, pod))->has_claim = false;
+	if (backlog_find(&self->state->backlog, pod->uid) != NULL)
+		give_claim(self, pod);
+}
+
 static void check_claim(struct controller *self, struct dra_object *object)
 {
-	static const struct job_type delete_job = { .call = delete_unless_running,
-						    .failure = "cannot delete a claim" };
+	static const struct job_type delete_job = { delete_unless_running, note_deletion,
+						    "cannot delete a claim" };
 	const struct resource_claim *claim = object->claim;
 	struct claims *claims = self->own;
 
@@ -120,7 +135,7 @@ static void check_claim(struct controller *self, struct dra_object *object)
 	if (object->act_at_ms > self->now_ms)
 		return;
 	object->act_at_ms = self->now_ms + JOB_RETRY_MS;
-	jobs_add(self, &delete_job, NULL,
+	jobs_add(self, &delete_job, owner,
 		 json_pack("{ss ss ss ss ss}", "namespace", claim->namespace, "name", claim->name,
 			   "uid", claim->uid, "pod", claim->owner_name, "podUID",
 			   claim->owner_uid));
@@ -163,6 +178,6 @@ const struct controller_type claims_controller = {
 	.own_size = sizeof(struct claims),
 	.note_size = sizeof(struct claim_note),
 	.tend = tend,
-	.on[POD_EVENT_REFUSED] = on_refused,
+	.on[POD_EVENT_REFUSED] = give_claim,
 	.forget = forget,
 };

@@ -10,7 +10,10 @@
 
 extern const struct controller_type claims_controller;
 
-/* For a while the pod is refused, and so nobody is evicted for it. Then it is tried again. */
-void claims_note_quota(struct controller *self, struct pod *pod, const struct kube_reply *reply);
+/*
+ * After a call that may have left the pod with no claim. If a ResourceQuota is the cause, the pod
+ * is refused for a while, and so nobody is evicted for it. Then it is tried again.
+ */
+void claims_note_failure(struct controller *self, struct pod *pod, const struct kube_reply *reply);
 
 #endif

@@ -351,6 +351,58 @@ def test_a_waiting_pods_claim_gets_its_profile_from_the_stock_allocator(cluster)
     assert set(claims(cluster)["copy"]) == {("theirs", dra.device_name(0, *s)) for s in layout[2:]}
 
 
+@pytest.mark.parametrize(
+    ("wants", "profile"),
+    [
+        ({"fraction": "1/2"}, "3g.40gb"),
+        ({"compute": "25%"}, "3g.40gb"),
+        ({"engines": "ofa"}, "1g.10gb+me"),
+        ({"models": "h200"}, None),
+    ],
+    ids=str,
+)
+def test_a_waiting_pods_claim_leaves_out_the_types_that_do_not_suit(cluster, wants, profile):
+    layout = [("1g.10gb", 0), ("1g.10gb+me", 2), ("3g.40gb", 4)]
+    cluster.add(*dra.dynamic_mig("n0"), *dra.static_mig("theirs", layout, labels={"pool": "other"}))
+    cluster.add(*dra.whole("whole", labels={"pool": "other"}))
+    allocate_for_another(cluster, "n0", "gpu-0")
+    dra.schedule(cluster)
+    dra.default_scheduler(cluster)
+    waiting = cluster.add(dra.admitted_pod("p", wants))
+
+    copy, pod = dra.own_claim("copy", **(pods.on_node("theirs") if profile else {}))
+    copy["spec"] = wait_until(lambda: dra.claim_of(cluster.api, waiting), "a claim")["spec"]
+    cluster.add(copy)
+    if profile:
+        cluster.place(pod)
+        assert claims(cluster)["copy"] == [
+            ("theirs", dra.device_name(0, profile, dict(layout)[profile]))
+        ]
+    else:
+        cluster.refuse(pod, "cannot allocate all claims")
+
+
+@pytest.mark.parametrize("failing", ["bind", "create"])
+def test_a_pod_that_waits_again_after_a_failed_bind_has_a_claim_again(cluster, failing):
+    cluster.add(*dra.dynamic_mig("n0"))
+    stored = cluster.add(slice_pod("p", "7g.80gb"))
+    server, proxy = serve_behind_proxy(cluster)
+    dra.wait_fenced(cluster)
+
+    def wait_with_a_claim():
+        assert not server.filter(stored, ["elsewhere"]).passed
+        wait_until(lambda: claims(cluster) == {"slicefit-p": []}, "a claim to wait with")
+
+    wait_with_a_claim()
+    wait_until(lambda: server.filter(stored, ["n0"]).passed, "the node to be offered")
+    if failing == "create":
+        # The first finds the old claim in its way, which is then deleted.
+        proxy.on("create", faults.Call.relay, resource="resourceclaims", times=1)
+    proxy.on(failing, faults.answer(403), times=1)
+    assert server.bind(stored, "n0") != ""
+    wait_with_a_claim()
+
+
 def test_quotas_and_pools_hold(cluster):
     cluster.add(*dra.dynamic_mig("n0"))
     for name in ("stranger", "counted"):

@@ -36,6 +36,9 @@ const char *dra_devices_name(const struct node *node, const struct take *take)
 		->name;
 }
 
+/* To a tally's filter, a claim is a pod that runs. */
+static const struct pod running = { .state = POD_BOUND };
+
 /*
  * A device is taken for as long as a claim has it, which is a little longer than its pod does. A
  * what-if looks past that moment, so there slicefit's own claims come and go with their pods.
@@ -44,7 +47,6 @@ static void find_allocated(const struct node *node, pod_filter *counts, const vo
 			   uint64_t *allocated)
 {
 	const struct device_pool *pool = node->inventory.device_pool;
-	static const struct pod running = { .state = POD_BOUND };
 	const struct dra_object *object;
 	const struct pod *pod;
 
@@ -55,7 +57,6 @@ static void find_allocated(const struct node *node, pod_filter *counts, const vo
 						     allocated);
 		}
 	}
-	/* To the filter, a claim is a pod that runs. */
 	DL_FOREACH(counts(&running, context) ? node->claims : NULL, object) {
 		const struct resource_claim *claim = object->claim;
 
@@ -90,9 +91,29 @@ static void count_devices(const struct node *node, const uint64_t *allocated, st
 	}
 }
 
+/* Somebody else's claim has a GPU that the device plugin may give out too. */
+static bool has_claim_beside_plugin(const struct node *node)
+{
+	const struct dra_object *object;
+
+	if (node->inventory.offer_count == 0)
+		return false;
+	DL_FOREACH(node->claims, object) {
+		if (object->claim->owner_uid == NULL)
+			return true;
+	}
+	return false;
+}
+
 void dra_devices_tally(const struct node *node, pod_filter *counts, const void *context,
 		       struct usage *usage)
 {
+	if (node->inventory.device_pool == NULL) {
+		if (has_claim_beside_plugin(node) && counts(&running, context))
+			usage->has_unguarded_card = usage->bypasses_plugin = true;
+		return;
+	}
+
 	uint64_t allocated[POOL_CARDS_MAX] = { 0 };
 
 	find_allocated(node, counts, context, allocated);

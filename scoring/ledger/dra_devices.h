@@ -9,7 +9,7 @@ enum reason dra_devices_fit(struct stock stock, struct ask ask, struct placement
 /* The smallest of the node's offers that suits the pod, however full it is; or NULL. */
 const struct offer *dra_devices_suiting(const struct node *node, struct ask ask);
 
-/* Fills in the usage's devices, and from those its offers. */
+/* Counts the node's claims. With a device pool, fills in the usage's devices and offers. */
 void dra_devices_tally(const struct node *node, pod_filter *counts, const void *context,
 		       struct usage *usage);
 /* Whether the pod has a device from before the node changed between the device plugin and DRA. */

@@ -309,8 +309,7 @@ void usage_tally(const struct node *node, pod_filter *counts, const void *contex
 		add_resources(node, pod, out);
 		add_fractions(node, pod, out);
 	}
-	if (inventory->device_pool != NULL)
-		dra_devices_tally(node, counts, context, out);
+	dra_devices_tally(node, counts, context, out);
 }
 
 /* With room for that many more. */

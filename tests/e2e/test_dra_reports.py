@@ -165,6 +165,17 @@ def test_a_dra_pod_closes_a_node_that_went_back_to_the_plugin(tmp_path):
     assert verdicts(explain(flags, pods.gpu_pod("p"))) == {"n0": "card-unknown"}
 
 
+@pytest.mark.parametrize("pod", [pods.gpu_pod("p"), pods.fraction_pod("p", {"memory": "1Gi"})])
+def test_anothers_claim_closes_a_node_that_has_the_plugin_too(tmp_path, pod):
+    """The plugin does not know of the claim, and may give out its card."""
+    both = [nodes.fraction_ready("n0", nodes.H100, count=2), *dra.whole("n0", 2)[1:]]
+    assert explain(snapshots.flags(tmp_path, both), pod)["fits"]
+
+    claim = dra.own_claim("theirs")[0] | {"status": dra.allocation("n0", "gpu-0")}
+    flags = snapshots.flags(tmp_path, [*both, claim])
+    assert verdicts(explain(flags, pod)) == {"n0": "card-unknown"}
+
+
 def test_each_card_of_a_node_with_two_models_has_its_own_size(tmp_path):
     node, published = dra.whole("n0", 2)
     small = published["spec"]["devices"][1]

@@ -60,6 +60,11 @@ bool node_is_away(const struct node *node)
 	return node->facts.is_cordoned || node_is_down(node);
 }
 
+bool node_gives_devices(struct node *node)
+{
+	return !node_is_away(node) && !node_usage(node)->has_unguarded_card;
+}
+
 /* With the unhealthy ones. */
 static int64_t installed_units(const struct offer *offer)
 {
@@ -160,8 +165,7 @@ static void audit_resource(const struct auditor *auditor, const struct offer *of
 
 	part->units = MAX(0, offer->units - held);
 	part->used_units = MAX(0, use->units - held);
-	part->is_available = offer->withheld == FITS && !auditor->usage->has_unguarded_card &&
-			     !node_is_away(auditor->node);
+	part->is_available = offer->withheld == FITS && node_gives_devices(auditor->node);
 	/* Its units may be other cards than the labels name, or many replicas of one. */
 	if (offer->is_unlabelled)
 		return;
@@ -270,7 +274,7 @@ static void audit_device_pool(const struct auditor *auditor)
 	const struct offer *smallest = inventory->offers;
 	struct offer_audit *part = add_part(auditor, smallest, offer_kind(smallest)->name);
 
-	part->is_available = !node_is_away(auditor->node) && !auditor->usage->has_unguarded_card;
+	part->is_available = node_gives_devices(auditor->node);
 	for (size_t card = 0; card < inventory->device_pool->card_count; card++) {
 		struct balance balance = dra_card_balance(auditor->node, card);
 

@@ -42,6 +42,8 @@ void node_audit_free(struct node_audit *audit);
 bool node_is_down(const struct node *node);
 /* Down, or cordoned. */
 bool node_is_away(const struct node *node);
+/* It is not away, and slicefit knows which of its devices are safe to give. */
+bool node_gives_devices(struct node *node);
 /* What a pod has of an offer of fixed sizes, beyond its need and the policy's head-room. */
 int64_t oversized_mib(const struct pod *pod, const struct offer *offer);
 

@@ -91,7 +91,7 @@ struct balance dra_card_balance(struct node *node, size_t index)
 	else if (covered != 0)
 		balance_move(&balance.reserved_mib, &balance.stranded_mib[CAUSE_LAYOUT],
 			     card_mib * (slices - __builtin_popcount(covered)) / slices);
-	if (node_is_away(node) || node_usage(node)->has_unguarded_card)
+	if (!node_gives_devices(node))
 		balance_move(&balance.free_mib, &balance.unavailable_mib, balance.free_mib);
 	balance_move(&balance.used_mib, &balance.stranded_mib[CAUSE_OVERSIZED],
 		     oversized_on(node, index));

@@ -37,6 +37,7 @@ def soak(cluster, pods, seed):
         )
     late_kib = early_kib and chaos.memory_at_rest_kib(BINDINGS_A_ROUND)
     chaos.tally["holders"] = len(chaos.checker.holders)
+    chaos.tally["pods that ran on the DRA node"] = chaos.claims.ended
     chaos.tally.update(f"victims of {cause}" for cause in chaos.checker.victims.values())
     for what, count in sorted(chaos.tally.items()):
         print(f"{count:6} {what}")

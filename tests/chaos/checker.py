@@ -21,8 +21,9 @@ CARDS_TO_HOLD = "example/cards"
 URGENT = "urgent"  # the class of the workloads that nothing outranks
 CLOSED = "example/closed"  # a taint that no pod tolerates
 RECUT = "recut"  # the node, and the namespace, that recuts.py judges
+DRA = "dra"  # the same, for claims.py
 MOVE = "a move"
-_ON_THE_BOOKS = f"metadata.namespace!={RECUT}"
+_ON_THE_BOOKS = f"metadata.namespace!={RECUT},metadata.namespace!={DRA}"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A node that is re-cut in every round, beside the fleet that the checker keeps books for."""
 
 from chaos.checker import RECUT
-from chaos.workload import persist
+from chaos.workload import PersistentApi
 from harness.mig_manager import Cards, MigManager
 from harness.pods import node_of, pod
 
@@ -13,21 +13,11 @@ POOL = {
 }
 
 
-class _PersistentApi:
-    """Repeats each call through a restart of the API server."""
-
-    def __init__(self, api):
-        self._api = api
-
-    def __getattr__(self, name):
-        return lambda *args, **query: persist(lambda: getattr(self._api, name)(*args, **query))
-
-
 class Recuts:
     """Make it after the checker and the workload, so that they know nothing of its node."""
 
     def __init__(self, cluster):
-        self._api = _PersistentApi(cluster.api)
+        self._api = PersistentApi(cluster.api)
         self._turns = 0
         cluster.add_namespace(RECUT)
         taints = [{"key": RECUT, "effect": "NoSchedule"}]

@@ -17,6 +17,8 @@ from random import Random
 
 from chaos import recuts, workload
 from chaos.checker import URGENT, Checker, Pod
+from chaos.claims import Claims
+from harness import dra
 from harness import proxy as faults
 from harness.api import ApiError
 from harness.control_plane import OWN_NAMESPACE
@@ -107,16 +109,20 @@ class Chaos:
             Checker(cluster.plane, workload.RESERVED_MIB, workload.QUOTAS_MIB)
         )
         self.recuts = recuts.Recuts(cluster)
+        self.claims = Claims(cluster, Random(f"{seed} claims"))
         self.proxies = {name: cluster.start(faults.Proxy(cluster.plane)) for name in names}
         settings = {"podMaxBackoffSeconds": 1, "clientConnection": _without_events(cluster)}
+        settings["profiles"] = dra.profiles()
+        pools = [*workload.POLICY["pools"], recuts.POOL, dra.POOL]
         self.replicas = {
             name: Replica(
                 cluster,
                 name,
+                "--dra",
                 *("--max-cache-age", MAX_CACHE_AGE_S),
                 *("--holder-idle", 1, "--holder-priority-class", "holder"),
                 kubeconfig=proxy.kubeconfig(),
-                policy=workload.POLICY | {"pools": [*workload.POLICY["pools"], recuts.POOL]},
+                policy=workload.POLICY | {"pools": pools},
                 binary=binary,
                 settings=settings,
             )
@@ -148,6 +154,7 @@ class Chaos:
                 raise Violation(f"stuck: nothing was bound for {patience_s} s")
             self._supervise()
             self.workload.step(self.checker.books(), self.checker.victims)
+            self.claims.step()
 
     def check_at_rest(self, patience_s=PATIENCE_S):
         self.workload.pause()
@@ -270,7 +277,7 @@ class Chaos:
     def _spoil_network(self):
         for proxy in self.proxies.values():
             proxy.on("create", faults.answer(201), resource="events")
-            proxy.on("bind patch get list probe create delete evict", self._maybe_fail)
+            proxy.on("bind patch put get list probe create delete evict", self._maybe_fail)
             proxy.watch_delay_s = self._random.choice([0, 0, 0, 0.05, 0.3])
             proxy.duplicates_events = self._random.random() < 0.3
 
@@ -296,7 +303,7 @@ class Chaos:
         wait_until(lambda: self.checker.bindings >= goal, f"{count} bindings", PATIENCE_S)
 
     def _supervise(self):
-        for fault in (*self.checker.faults, *self.recuts.faults()):
+        for fault in (*self.checker.faults, *self.recuts.faults(), *self.claims.faults):
             raise Violation(fault)
         for name, replica in self.replicas.items():
             if name != self._held_down:
@@ -312,7 +319,11 @@ class Chaos:
             self._supervise()
             self.workload.end_terminating_pods(books)
             self.workload.replace_moved_pods(self.checker.victims, is_ready=False)
-            doubts = chain(_what_is_unsettled(books, fault), self.recuts.what_is_unsettled())
+            doubts = chain(
+                _what_is_unsettled(books, fault),
+                self.recuts.what_is_unsettled(),
+                self.claims.what_is_unsettled(),
+            )
             if not (unsettled := next(doubts, None)):
                 return
             if waited_s > patience_s:

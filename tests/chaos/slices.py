@@ -17,11 +17,11 @@ def faults_in(events):
         stored[found["kind"]].pop(key, None)
         if change != "DELETED":
             stored[found["kind"]][key] = found
-        faults += _faults_now(stored["Pod"], stored["ResourceClaim"])
+        faults += faults_now(stored["Pod"], stored["ResourceClaim"])
     return sorted(set(faults))
 
 
-def _faults_now(all_pods, claims):
+def faults_now(all_pods, claims):
     users = {}
     for (namespace, name), pod in all_pods.items():
         if not pods.node_of(pod) or "resourceClaims" not in pod["spec"] or pods.is_finished(pod):

@@ -301,3 +301,13 @@ def persist(function, *arguments):
             return []
 
     return wait_until(outcome, "the API server", timeout_s=4 * TIMEOUT_S)[0]
+
+
+class PersistentApi:
+    """Repeats each call through a restart of the API server."""
+
+    def __init__(self, api):
+        self._api = api
+
+    def __getattr__(self, name):
+        return lambda *args, **query: persist(lambda: getattr(self._api, name)(*args, **query))

@@ -38,6 +38,11 @@ BREAKAGES = {
         "(holder->is_closing && !pod->is_terminating)",
         "(is_in_use && pod->node->reservation_count == 0 && !pod->is_terminating)",
     ),
+    "overlap": (
+        "scoring/ledger/dra_devices.c",
+        "uint64_t starts = uses[card].available & geometry->of_type[type];",
+        "uint64_t starts = geometry->of_type[type];",
+    ),
     "leaked charge|left waiting": (
         "scoring/ledger/fleet.c",
         "charged_mib - pod->charged_mib);",
@@ -74,6 +79,7 @@ def test_no_promise_is_broken_by_chaos(cluster):
     ):
         chaos.play_round(disaster, bindings=120)
     assert len(chaos.recuts.manager.applied) == 4
+    assert chaos.claims.ended > 0
     goal = chaos.checker.bindings + 2000
     moved = chaos.checker.victims.values()
     chaos.churn(0, until=lambda: MOVE in list(moved) or chaos.checker.bindings > goal)

@@ -5,7 +5,6 @@ import json
 import random
 
 import pytest
-import yaml
 
 from chaos.slices import History
 from harness import dra, isolation, nodes, pods, slicefit
@@ -227,8 +226,7 @@ def test_churn_through_a_bad_network_a_kill_and_a_fail_over(cluster):
     cluster.add(*dra.dynamic_mig("n0", 2), *dra.dynamic_mig("n1", 2))
     history, rng, numbers = History(cluster.api), random.Random(1), itertools.count()
     proxy = cluster.start(faults.Proxy(cluster.plane))
-    printed = slicefit.run("scheduler-config", "--dra", "--url", "http://127.0.0.1:1").stdout
-    settings = {"profiles": yaml.safe_load(printed)["profiles"], "podMaxBackoffSeconds": 1}
+    settings = {"profiles": dra.profiles(), "podMaxBackoffSeconds": 1}
     options = {"policy": dra.POLICY, "kubeconfig": proxy.kubeconfig(), "settings": settings}
     replicas = {name: Replica(cluster, name, "--dra", **options) for name in "ab"}
     dra.wait_fenced(cluster)

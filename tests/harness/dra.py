@@ -205,6 +205,12 @@ def schedule(cluster, *flags, policy=POLICY, **options):
     return server
 
 
+def profiles():
+    """Both of the scheduler's, as `scheduler-config --dra` prints them."""
+    printed = slicefit.run("scheduler-config", "--dra", "--url", "http://127.0.0.1:1").stdout
+    return yaml.safe_load(printed)["profiles"]
+
+
 def _is_claim_guarded(api):
     claim, _ = own_claim("probe")
     claim["metadata"]["labels"] = {"slicefit.io/claim": "true"}

@@ -211,6 +211,8 @@ static enum step charge(struct attempt *attempt)
 		return judge_bound(attempt, pod->node->facts.name);
 	if (pod->state == POD_BINDING)
 		return is_unclear(attempt->control, pod) ? STEP_READ : STEP_FAILED;
+	attempt->has_rival =
+		pod->has_own_claims && !text_equal(state->config.scheduler_name, DEFAULT_SCHEDULER);
 	if (pod->is_scale_up) {
 		error_set(attempt->err, SCALE_UP_REFUSAL);
 		return STEP_REFUSED;
@@ -234,8 +236,6 @@ static enum step charge(struct attempt *attempt)
 	pod_ref_set(&attempt->ref, pod);
 	attempt->annotations = record_annotations(state->fleet, pod);
 	attempt->claim = pod->claim_name != NULL ? claim_allocated(pod) : NULL;
-	attempt->has_rival =
-		pod->has_own_claims && !text_equal(state->config.scheduler_name, DEFAULT_SCHEDULER);
 	return STEP_POST;
 }
 
@@ -283,18 +283,16 @@ static enum step allocate(const struct attempt *attempt)
 	return claim_is_over_quota(&reply) ? STEP_REFUSED : STEP_FAILED;
 }
 
-static enum step secure(const struct attempt *attempt)
+static int secure(const struct attempt *attempt, struct error *err)
 {
 	struct state *state = attempt->control->state;
-	int rc = own_claims_secure(attempt->kube, state->config.holder_namespace, &attempt->ref.pod,
-				   attempt->node_name, attempt->err);
+	int rc = own_claims_secure(attempt->kube, state->config.holder_namespace, attempt->asked,
+				   attempt->node_name, err);
 
-	if (rc < 0)
-		conclude(attempt, KUBE_FAILED);
 	state_lock(state);
 	device_holds_follow_up(control_enter(attempt->control, &device_holds_controller));
 	state_unlock(state);
-	return rc < 0 ? STEP_FAILED : STEP_POST;
+	return rc;
 }
 
 static enum step post(struct attempt *attempt)
@@ -338,15 +336,21 @@ static enum step try_once(struct attempt *attempt)
 	attempt->kube = fence_client(attempt->control->fence, state->term);
 	state_unlock(state);
 	if (step == STEP_POST) {
-		if (attempt->claim != NULL)
+		if (attempt->claim != NULL) {
 			step = allocate(attempt);
-		else if (attempt->has_rival)
-			step = secure(attempt);
+		} else if (attempt->has_rival && secure(attempt, attempt->err) < 0) {
+			conclude(attempt, KUBE_FAILED);
+			step = STEP_FAILED;
+		}
 		if (step == STEP_POST)
 			step = post(attempt);
 		json_decref(attempt->claim);
 		pod_ref_free(&attempt->ref);
 		json_decref(attempt->annotations);
+	} else if (step == STEP_REFUSED && attempt->has_rival) {
+		/* Its claims stay allocated, and the scheduler may release them with no reminder.
+		 */
+		secure(attempt, &(struct error){ 0 });
 	}
 	if (step == STEP_READ)
 		step = read_step(attempt);

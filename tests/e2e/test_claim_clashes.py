@@ -128,6 +128,23 @@ def test_slicefits_pod_gives_way_and_no_scheduler_forgets_the_winner(cluster, is
     wait_until(lambda: reminders(cluster) == [], "the reminder to go")
 
 
+def test_a_pod_that_no_longer_fits_gives_way_too(cluster):
+    """Otherwise its scheduler could release the claim later, with no reminder."""
+    add_nics(cluster, 2)
+    install(cluster)
+    stall = cluster.keep(Stall(cluster, "late"))
+    cluster.add(*with_a_nic("late", OURS))
+    chosen = stall.wait_held()
+    cluster.add(*with_a_nic("early", THEIRS))
+    assert device_of(cluster, "early") == chosen
+    cluster.place(chart.plain_pod("large", {"memory": "21Gi", "isolation": "none"}))
+
+    stall.open()
+    cluster.wait_refused("late", "memory")
+    assert reminders(cluster) == [[chosen]]
+    assert not dra.devices_of(cluster.api.get("ResourceClaim", "late"))
+
+
 def test_a_claim_from_a_template_gives_way_under_kubernetes_own_controller(cluster):
     add_nics(cluster, 2)
     installation = install(cluster)

@@ -53,8 +53,11 @@ static void deliver(struct admitter *admitter, const struct review *review, stru
 	delivery_apply(&delivery, &subject->pod->request, &subject->pod->constraints);
 	if (quota_gate_is_needed(admitter->fleet, subject->pod))
 		edit_gate(pod, GATE_QUOTA);
-	if (is_counted)
+	if (is_counted) {
 		admissions_add(&admitter->forecast.recent, subject->pod, review->now_ms);
+		/* It has other owners now, which are counted under the lock. */
+		subject_free(subject);
+	}
 done:
 	delivery_free(&delivery);
 	admitter_leave(admitter);

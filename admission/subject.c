@@ -59,6 +59,7 @@ bool subject_open(struct admitter *admitter, const struct review *review, json_t
 void subject_free(struct subject *subject)
 {
 	pod_free(subject->pod);
+	subject->pod = NULL;
 }
 
 bool names_another_scheduler(const struct admitter *admitter, const json_t *pod)

@@ -21,6 +21,7 @@ void subject_read(const json_t *pod, const char *namespace, struct subject *out)
  */
 bool subject_open(struct admitter *admitter, const struct review *review, json_t *pod,
 		  struct subject *out, struct verdict *verdict);
+/* A second call does nothing. */
 void subject_free(struct subject *subject);
 
 /* Whether the pod is for a scheduler that is neither this one nor the default. */

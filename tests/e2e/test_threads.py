@@ -1,4 +1,4 @@
-"""Verbs, watches, reloads and renewals all at once, under ThreadSanitizer."""
+"""Verbs, admissions, watches, reloads and renewals all at once, under ThreadSanitizer."""
 
 import os
 import subprocess
@@ -12,6 +12,7 @@ import pytest
 from chaos import workload
 from chaos.checker import Checker
 from harness import proxy as faults
+from harness.chart import plain_pod
 from harness.pods import name_of
 from harness.process import ROOT
 from harness.replica import give_lease, lease_flags
@@ -63,6 +64,16 @@ def test_no_data_race(cluster, binary):
                 path = cluster.api.path("Pod", old["name"], old["namespace"])
                 cluster.api.request("DELETE", path, {"gracePeriodSeconds": 0})
 
+    def admit(_):
+        request = {
+            "uid": "1",
+            "operation": "CREATE",
+            "kind": {"kind": "Pod"},
+            "namespace": "default",
+        }
+        while not is_over.wait(0.02):
+            ask("/admit", request=request | {"object": plain_pod("new", {"memory": "4Gi"})})
+
     def disturb(seed):
         random = Random(seed)
         while not is_over.wait(0.5):
@@ -87,8 +98,9 @@ def test_no_data_race(cluster, binary):
         reloads = server.log().count("reloaded")
         return any(job.done() for job in jobs) or (checker.bindings >= BINDINGS and reloads >= 3)
 
-    with ThreadPoolExecutor(8) as pool:
-        jobs = [pool.submit(job, i) for i, job in enumerate([schedule] * 6 + [disturb, observe])]
+    work = [schedule] * 6 + [admit] * 3 + [disturb, observe]
+    with ThreadPoolExecutor(len(work)) as pool:
+        jobs = [pool.submit(job, i) for i, job in enumerate(work)]
         try:
             wait_until(is_enough, f"{BINDINGS} bindings and some reloads", timeout_s=300)
         finally:

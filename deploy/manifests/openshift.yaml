@@ -539,18 +539,44 @@ spec:
   variables:
   - name: holds
     expression: params.metadata.?annotations.orValue({})
+  # A search of each hold for each device would exceed CEL's cost limit.
+  - name: held
+    expression: variables.holds.map(key, string(variables.holds[key])).join(' ').split(' ')
   - name: taken
     expression: |-
       dyn(oldObject).?status.?allocation.hasValue() ? [] :
       dyn(object).?status.?allocation.?devices.?results.orValue([]).filter(result, !result.?adminAccess.orValue(false))
-        .map(result, ' ' + result.driver + '/' + result.pool + '/' + result.device + ' ')
-        .filter(device, variables.holds.exists(key, variables.holds[key].contains(device)))
+        .map(result, result.driver + '/' + result.pool + '/' + result.device)
+        .filter(device, device in variables.held)
   validations:
   - expression: size(variables.taken) == 0
-    messageExpression: "'the device' + variables.taken[0] + 'is taken; the scheduler will try again'"
+    messageExpression: >-
+      'the device ' + variables.taken[0] + ' is taken; the scheduler will try again. If this lasts, ' +
+      'see that slicefit runs: it keeps the list in the LimitRange slicefit/slicefit-devices'
   # By a dry run, slicefit learns that the API server has seen a hold.
   - expression: "!(object.metadata.?annotations[?'slicefit.io/probe'].orValue('') in variables.holds)"
     message: the hold is in force
+---
+# Source: slicefit/templates/holds.yaml
+# That label exempts a claim from the policies on allocations.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: slicefit-claims
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims], operations: [CREATE, UPDATE]}
+  validations:
+  - expression: |-
+      request.userInfo.username == 'system:serviceaccount:slicefit:slicefit' ||
+      object.metadata.?labels[?'slicefit.io/claim'] ==
+      (oldObject == null ? optional.none() : oldObject.metadata.?labels[?'slicefit.io/claim'])
+    message: only slicefit may write the label slicefit.io/claim; remove it from a copied manifest
 ---
 # Source: slicefit/templates/guard.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -579,6 +605,18 @@ spec:
     name: slicefit-devices
     namespace: "slicefit"
     parameterNotFoundAction: Allow
+---
+# Source: slicefit/templates/holds.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: slicefit-claims
+  labels:
+    app.kubernetes.io/name: slicefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: slicefit-claims
+  validationActions: [Deny]
 ---
 # Source: slicefit/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -24,9 +24,17 @@
 #define ENFORCE_WAIT_MS 3000
 /* For a hold that an earlier leader, or a call with no clear result, wrote late. */
 #define IDLE_SWEEP_MS 300000
+/* A sweep lists every claim, and a reminder can last for days. */
+#define SLOW_SWEEP_MS 60000
+/* After a pod has ended, its claim is released in a moment, and others may be waiting for that. */
+#define HURRY_MS 5000
+#define HURRIED_SWEEP_MS 1000
 
 struct device_holds {
 	int64_t sweep_at_ms;
+	int64_t holds_end_ms; /* of those that this leader has placed */
+	int64_t hurries_until_ms;
+	bool may_have_any;
 };
 
 static struct kube_place holds_place(const char *namespace)
@@ -212,10 +220,13 @@ static struct kube_reply sweep_once(struct kube *kube, const struct job *job)
 			json_object_set(holds, key, value);
 	}
 	kube_reply_free(&read);
-	if (read.status == 404 || read.outcome == KUBE_OK)
+
+	/* An install by hand may have no right to either, and then nothing was made. */
+	bool is_forbidden = read.status == 403;
+
+	if (is_forbidden || read.status == 404 || read.outcome == KUBE_OK)
 		read = claim_list(kube, LABEL_CLAIM "=" CLAIM_REMINDER, note_reminder, &sweep);
-	/* Without the rights, nothing was made either. */
-	if (read.status != 403)
+	if (!is_forbidden)
 		keep_failure(&sweep, read);
 	if (json_object_size(holds) + json_array_size(sweep.reminders) == 0)
 		keep_failure(&sweep, (struct kube_reply){ KUBE_FAILED, .status = 404 });
@@ -229,19 +240,44 @@ static struct kube_reply sweep_once(struct kube *kube, const struct job *job)
 	return sweep.reply;
 }
 
+static void plan_sweep(struct controller *self)
+{
+	struct device_holds *holds = self->own;
+	int64_t rest_ms = self->now_ms < holds->hurries_until_ms ? HURRIED_SWEEP_MS
+			  : self->now_ms < holds->holds_end_ms   ? JOB_RETRY_MS
+								 : SLOW_SWEEP_MS;
+
+	holds->may_have_any = true;
+	holds->sweep_at_ms = MIN(holds->sweep_at_ms, self->now_ms + rest_ms);
+}
+
 void device_holds_follow_up(struct controller *self)
 {
 	struct device_holds *holds = self->own;
 
-	holds->sweep_at_ms = MIN(holds->sweep_at_ms, self->now_ms + JOB_RETRY_MS);
+	holds->holds_end_ms = self->now_ms + INT64_C(1000) * HOLD_S;
+	plan_sweep(self);
 }
 
 static void note_sweep(struct controller *self, struct pod *pod, const struct job *job,
 		       const struct kube_reply *reply)
 {
+	struct device_holds *holds = self->own;
+
 	(void)pod, (void)job;
+	holds->may_have_any = false;
 	if (reply->status != 404)
-		device_holds_follow_up(self);
+		plan_sweep(self);
+}
+
+static void note_end(struct controller *self, struct pod *pod)
+{
+	struct device_holds *holds = self->own;
+
+	if (!pod->has_own_claims || (!holds->may_have_any && holds->holds_end_ms <= self->now_ms))
+		return;
+	holds->hurries_until_ms = self->now_ms + HURRY_MS;
+	plan_sweep(self);
 }
 
 static void tend(struct controller *self)
@@ -258,6 +294,7 @@ static void tend(struct controller *self)
 
 const struct controller_type device_holds_controller = {
 	.own_size = sizeof(struct device_holds),
-	.period_ms = 500,
+	.period_ms = 100,
 	.tend = tend,
+	.on = { [POD_EVENT_GONE] = note_end },
 };

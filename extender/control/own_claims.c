@@ -2,6 +2,7 @@
 
 #include "cluster/claim.h"
 #include "cluster/decode_dra.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "extender/control/claim_calls.h"
 #include "extender/control/device_holds.h"
@@ -170,7 +171,13 @@ int own_claims_secure(struct kube *kube, const char *namespace, const struct kub
 
 	struct kube_reply held = device_holds_place(kube, namespace, &check.allocations);
 
-	if ((held.status != 404 && succeeds(&check, held, "hold the pod's devices") < 0) ||
+	/* An install by hand may have neither the LimitRange nor the right to it. */
+	bool can_hold = held.status != 404 && held.status != 403;
+
+	if (!can_hold)
+		log_warn("cannot hold a pod's DRA devices, so a late write could take them", "pod",
+			 pod->name, "error", held.error.text);
+	if ((can_hold && succeeds(&check, held, "hold the pod's devices") < 0) ||
 	    read_others(&check) < 0)
 		goto done;
 	rc = 0;

@@ -227,3 +227,39 @@ def test_bursts_from_both_schedulers_share_no_device(cluster):
     cluster.wait_bound("default-scheduler-0")
     stall.open()
     assert len({device_of(cluster, name) for name in names}) == 16
+
+
+def test_as_many_holds_as_there_is_room_for_refuse_only_their_own_devices(cluster):
+    """The API server limits the work of a policy, and refuses the write when that runs out."""
+    cluster.keep(chart.Installation(cluster)).upgrade()
+    cluster.add(dra.own_claim("large")[0])
+    held = {
+        f"slicefit.io/hold-{i:016x}": f"1 {NIC}/rack-{i // 8}/nic-{i % 8} " for i in range(3000)
+    }
+    patch = {"metadata": {"annotations": held}}
+    cluster.api.patch("LimitRange", "slicefit-devices", patch, OWN_NAMESPACE)
+
+    def allocate(pool):
+        device = {"request": "gpu", "driver": NIC, "pool": pool}
+        results = [device | {"device": f"nic-{i}"} for i in range(32)]
+        claim = cluster.api.get("ResourceClaim", "large")
+        claim["status"] = {"allocation": {"devices": {"results": results}}}
+        path = cluster.api.path("ResourceClaim", "large", subresource="status")
+        return cluster.api.request("PUT", f"{path}?dryRun=All", claim)
+
+    wait_until(lambda: "rack-3/nic-0 is taken" in allocate("rack-3").text, "the holds to be seen")
+    assert allocate("other").status == 200
+
+
+def test_a_pod_with_a_claim_is_bound_without_the_right_to_hold_its_devices(cluster):
+    add_nics(cluster, 1)
+    installation = install(cluster)
+    rules = [
+        rule for rule in installation.get("Role")["rules"] if "limitranges" not in rule["resources"]
+    ]
+    cluster.api.patch("Role", "slicefit", {"rules": rules}, OWN_NAMESPACE)
+
+    cluster.add(*with_a_nic("alone", OURS))
+
+    assert device_of(cluster, "alone")[1] == "nic-0"
+    assert "cannot hold a pod's DRA devices" in installation.server.log()

@@ -66,32 +66,4 @@ spec:
     selector:
       matchLabels: {slicefit.io/dra: "true"}
     parameterNotFoundAction: Allow
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: slicefit-claims
-  labels:
-    {{- include "slicefit.labels" . | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-    - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims], operations: [CREATE, UPDATE]}
-  validations:
-  - expression: |-
-      request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:slicefit' ||
-      object.metadata.?labels[?'slicefit.io/claim'] ==
-      (oldObject == null ? optional.none() : oldObject.metadata.?labels[?'slicefit.io/claim'])
-    message: only slicefit may write the label slicefit.io/claim; remove it from a copied manifest
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: slicefit-claims
-  labels:
-    {{- include "slicefit.labels" . | nindent 4 }}
-spec:
-  policyName: slicefit-claims
-  validationActions: [Deny]
 {{- end }}

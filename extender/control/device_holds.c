@@ -22,7 +22,6 @@
 /* Twice the time that the API server gives a request. */
 #define HOLD_S 120
 #define ENFORCE_WAIT_MS 3000
-/* For a hold that an earlier leader, or a call with no clear result, wrote late. */
 #define IDLE_SWEEP_MS 300000
 /* A sweep lists every claim, and a reminder can last for days. */
 #define SLOW_SWEEP_MS 60000
@@ -31,7 +30,8 @@
 #define HURRIED_SWEEP_MS 1000
 
 struct device_holds {
-	int64_t sweep_at_ms;
+	int64_t sweep_at_ms; /* 0, so at once, when a term begins */
+	int64_t swept_ms;
 	int64_t holds_end_ms; /* of those that this leader has placed */
 	int64_t hurries_until_ms;
 	bool may_have_any;
@@ -280,6 +280,16 @@ static void note_end(struct controller *self, struct pod *pod)
 	plan_sweep(self);
 }
 
+/* An earlier leader may have written a hold late. That harms nobody until pods come. */
+static void note_arrival(struct controller *self, struct pod *pod)
+{
+	struct device_holds *holds = self->own;
+
+	(void)pod;
+	if (self->now_ms - holds->swept_ms >= IDLE_SWEEP_MS)
+		holds->sweep_at_ms = self->now_ms;
+}
+
 static void tend(struct controller *self)
 {
 	static const struct job_type sweep_job = { sweep_once, note_sweep,
@@ -288,7 +298,8 @@ static void tend(struct controller *self)
 
 	if (holds->sweep_at_ms > self->now_ms)
 		return;
-	holds->sweep_at_ms = self->now_ms + IDLE_SWEEP_MS;
+	holds->sweep_at_ms = INT64_MAX;
+	holds->swept_ms = self->now_ms;
 	jobs_add_later(self, &sweep_job, NULL, json_string(self->state->config.holder_namespace));
 }
 
@@ -296,5 +307,5 @@ const struct controller_type device_holds_controller = {
 	.own_size = sizeof(struct device_holds),
 	.period_ms = 100,
 	.tend = tend,
-	.on = { [POD_EVENT_GONE] = note_end },
+	.on = { [POD_EVENT_NEW] = note_arrival, [POD_EVENT_GONE] = note_end },
 };

@@ -242,7 +242,8 @@ def test_budgets_and_unready_pods_hold_moves_back_and_a_cluster_at_rest_is_left_
     installation.server.stop()
     server = cluster.serve(kubeconfig=proxy.kubeconfig(), policy=RUNNING)
     writes = "create patch delete bind evict get"
-    stays(lambda: not proxy.calls(writes), "no call but its watches", PATIENCE_S)
+    at_start = wait_until(lambda: proxy.calls("get", "limitranges"), "it to look for old holds")
+    stays(lambda: proxy.calls(writes) == at_start[:1], "no call but its watches", PATIENCE_S)
     assert set(map(uid_of, pods_of(cluster))) == at_rest
     server.stop()
 

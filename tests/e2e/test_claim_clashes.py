@@ -58,6 +58,12 @@ def device_of(cluster, name):
     return device
 
 
+def as_slicefit(cluster):
+    return cluster.plane.api_as(
+        token=cluster.plane.service_account_token("slicefit", OWN_NAMESPACE)
+    )
+
+
 def reminders(cluster):
     return [dra.devices_of(claim) for claim in cluster.api.list("ResourceClaim", OWN_NAMESPACE)]
 
@@ -200,7 +206,7 @@ def test_a_restart_finishes_a_reminder_and_ends_only_the_holds_that_are_over(clu
     reminder, _ = dra.own_claim("reminder", namespace=OWN_NAMESPACE)
     reminder["metadata"]["labels"] = {"slicefit.io/claim": "reminder"}
     reminder["metadata"]["annotations"] = {"slicefit.io/device": reminded}
-    cluster.add(reminder)
+    as_slicefit(cluster).create(reminder)
     ends = {reminded: 1, young: 1 << 40, old: 1, free: 1 << 40}
     found = {f"slicefit.io/hold-{name[-1]}": f"{at} {name} " for name, at in ends.items()}
     patch = {"metadata": {"annotations": found}}
@@ -258,6 +264,11 @@ def test_a_pod_with_a_claim_is_bound_without_the_right_to_hold_its_devices(clust
         rule for rule in installation.get("Role")["rules"] if "limitranges" not in rule["resources"]
     ]
     cluster.api.patch("Role", "slicefit", {"rules": rules}, OWN_NAMESPACE)
+    api, path = (
+        as_slicefit(cluster),
+        cluster.api.path("LimitRange", "slicefit-devices", OWN_NAMESPACE),
+    )
+    wait_until(lambda: api.request("GET", path).status == 403, "the right to be gone")
 
     cluster.add(*with_a_nic("alone", OURS))
 

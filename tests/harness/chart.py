@@ -130,8 +130,10 @@ class Installation:
         for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
             if self.get(kind):
                 self.cluster.api.delete(kind, "slicefit")
-        if self.get("ValidatingAdmissionPolicyBinding"):
-            self.cluster.api.delete("ValidatingAdmissionPolicyBinding", "slicefit")
+        # The guard goes last, so once that has ended, the others have too.
+        for name in ("slicefit-claims", "slicefit-devices", "slicefit-dra", "slicefit"):
+            if self.get("ValidatingAdmissionPolicyBinding", name):
+                self.cluster.api.delete("ValidatingAdmissionPolicyBinding", name)
         forged = plain_pod("probe", {"placement": "{}", "memory": "16"})
         wait_until(lambda: self.refusal_of(forged) == "", "admission to end")
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/faults.h"
 #include "common/text.h"
 
 #define TYPED_LENGTH_MAX 48
@@ -181,8 +182,24 @@ struct size_text size_format(int64_t mib)
 	return size;
 }
 
-static bool read_ratio(const char *typed, struct share *ratio)
+static size_t count_digit_runs(const char *text)
 {
+	size_t count = 0;
+
+	for (; *text != '\0'; text++)
+		count += isdigit((unsigned char)text[0]) && !isdigit((unsigned char)text[1]);
+	return count;
+}
+
+static bool read_ratio(const char *text, struct share *ratio)
+{
+	char typed[TYPED_LENGTH_MAX];
+
+	/* Without its space, 1 1/2 would read as 11/2. */
+	if (!TEXT_SET(typed, text) ||
+	    count_digit_runs(text_drop_spaces(typed)) != count_digit_runs(text))
+		return false;
+
 	struct amount amount;
 	const char *rest = read_decimal(typed, &amount);
 	int64_t whole = 1;
@@ -207,23 +224,19 @@ static bool read_ratio(const char *typed, struct share *ratio)
 
 int ratio_parse(const char *text, struct share *ratio, struct error *err)
 {
-	char typed[TYPED_LENGTH_MAX];
-
-	if (TEXT_SET(typed, text) && read_ratio(text_drop_spaces(typed), ratio))
+	if (read_ratio(text, ratio))
 		return 0;
 	return error_set(err, "\"%s\" is not a number above 0 and up to %d; write it like 1.5",
-			 typed, RATIO_MAX);
+			 EXCERPT(text), RATIO_MAX);
 }
 
 int share_parse(const char *text, struct share *share, struct error *err)
 {
-	char typed[TYPED_LENGTH_MAX];
-
-	if (TEXT_SET(typed, text) && read_ratio(text_drop_spaces(typed), share) &&
-	    share->parts <= share->whole)
+	if (read_ratio(text, share) && share->parts <= share->whole)
 		return 0;
-	return error_set(
-		err, "\"%s\" is not a share above 0 and up to 1; write it like 0.25 or 1/4", typed);
+	return error_set(err,
+			 "\"%s\" is not a share above 0 and up to 1; write it like 0.25 or 1/4",
+			 EXCERPT(text));
 }
 
 bool share_at_least(struct share share, struct share least)

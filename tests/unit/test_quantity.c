@@ -82,7 +82,8 @@ static void doubtful_sizes_are_refused_with_a_spelling(void **state)
 static void shares_are_exact(void **state)
 {
 	static const char *const quarters[] = { "0.25", ".250", "25%", "25 %", "1/4", "2 / 8" };
-	static const char *const bad[] = { "0", "1.01", "25", "5/4", "1/0", "0,25", "-0.5", "NaN" };
+	static const char *const bad[] = { "0",    "1.01", "25",  "5/4",    "1/0",
+					   "0,25", "-0.5", "NaN", "1 1/16", "2\u00a05%" };
 	struct share share;
 	struct error err;
 

@@ -46,7 +46,7 @@ static struct pod_list list_waiting(const struct fleet *fleet)
 	const struct pod *pod;
 
 	DL_FOREACH(fleet->waiting, pod) {
-		if (request_wants_gpu(&pod->request) && !pod->is_gated && !pod->is_terminating)
+		if (request_wants_gpu(&pod->request) && pod_is_waiting(pod))
 			add_pod(&list, pod);
 	}
 	sort_by_urgency(&list);

@@ -188,6 +188,14 @@ def test_pods_that_fit_already_need_no_recut():
     assert (result.returncode, got["recuts"], len(got["fitNow"])) == (0, [], 2)
 
 
+@pytest.mark.parametrize("gate", ["slicefit.io/quota", "example.com/other"])
+def test_a_gated_pod_needs_no_recut(gate):
+    (waiting,) = mig_pods("3g.20gb", 1)
+    assert len(report(uncut("a"), waiting)["recuts"]) == 1
+    waiting["spec"]["schedulingGates"] = [{"name": gate}]
+    assert report(uncut("a"), waiting)["recuts"] == []
+
+
 def test_the_config_named_in_the_steps_is_in_the_mig_parted_file():
     items = uncut("a", count=3), *mig_pods("4g.20gb", 1), *mig_pods("3g.20gb", 1)
     configs = yaml.safe_load(plan(*items, output="mig-parted").stdout)["mig-configs"]

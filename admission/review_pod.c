@@ -2,7 +2,7 @@
 #include "admission/edit.h"
 #include "admission/patch.h"
 #include "admission/subject.h"
-#include "cluster/autoscalers.h"
+#include "cluster/decode.h"
 #include "common/text.h"
 #include "scoring/ledger/feasible.h"
 #include "scoring/waiting/quota_gate.h"
@@ -55,8 +55,7 @@ static void deliver(struct admitter *admitter, const struct review *review, stru
 		edit_gate(pod, GATE_QUOTA);
 	if (is_counted) {
 		admissions_add(&admitter->forecast.recent, subject->pod, review->now_ms);
-		/* It has other owners now, which are counted under the lock. */
-		subject_free(subject);
+		subject->pod = NULL;
 	}
 done:
 	delivery_free(&delivery);

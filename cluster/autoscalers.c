@@ -38,18 +38,6 @@ static enum scale_up_delay scale_up_delay(const json_t *annotations)
 							   : SCALE_UP_DELAY_OWNERS;
 }
 
-const char *autoscalers_other_gate(const json_t *object)
-{
-	const json_t *gate;
-	size_t i;
-
-	json_array_foreach(JSON_AT(object, "spec", "schedulingGates"), i, gate) {
-		if (!text_equal(JSON_TEXT(gate, "name"), GATE_QUOTA))
-			return JSON_TEXT(gate, "name");
-	}
-	return NULL;
-}
-
 void autoscalers_decode(const json_t *object, struct pod *pod)
 {
 	const json_t *annotations = JSON_AT(object, "metadata", "annotations");
@@ -59,9 +47,6 @@ void autoscalers_decode(const json_t *object, struct pod *pod)
 		return;
 	pod->is_unschedulable = text_equal(
 		JSON_TEXT(decode_condition(object, "PodScheduled"), "reason"), "Unschedulable");
-	pod->has_quota_gate =
-		json_find(JSON_AT(object, "spec", "schedulingGates"), "name", GATE_QUOTA) != NULL;
-	pod->is_gated = autoscalers_other_gate(object) != NULL;
 	pod->has_volume_claims = has_volume_claims(object);
 	pod->instructs_autoscalers = JSON_AT(annotations, SAFE_TO_EVICT) != NULL ||
 				     JSON_AT(annotations, DO_NOT_DISRUPT) != NULL;

@@ -8,14 +8,11 @@
 #define SAFE_TO_EVICT "cluster-autoscaler.kubernetes.io/safe-to-evict"
 #define DO_NOT_DISRUPT "karpenter.sh/do-not-disrupt"
 #define LABEL_SCALE_UP "slicefit.io/scale-up"
-#define GATE_QUOTA "slicefit.io/quota"
 #define ANNOTATION_SCALE_UP_DELAY "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 /* As good as for ever. This very value marks a delay as slicefit's. */
 #define SCALE_UP_DELAY_FOR_QUOTA "99999h"
 #define SCALE_UP_REFUSAL "a scale-up pod only asks an autoscaler for a node, and never runs"
 
-/* The name of the pod's first scheduling gate that is not slicefit's; or NULL. */
-const char *autoscalers_other_gate(const json_t *object);
 /* After its request has been read. A scale-up pod never runs, so it counts as asking nothing. */
 void autoscalers_decode(const json_t *object, struct pod *pod);
 /* Adds to the annotations of a Binding, if an autoscaler would misjudge where the pod could go. */

@@ -6,6 +6,7 @@
 #include "scoring/ledger/pod.h"
 
 #define LABEL_HOLDER "slicefit.io/holder"
+#define GATE_QUOTA "slicefit.io/quota"
 
 /* False, with nothing to free, if it has no valid name. */
 bool decode_node(const json_t *node, struct node_facts *out);
@@ -18,6 +19,8 @@ void decode_pod_spec(const json_t *pod, struct pod_spec *out);
 struct pod *decode_pod(const json_t *object);
 /* The part of that which says whose the pod is, and whether it may be moved. */
 void decode_ownership(const json_t *object, struct pod *pod);
+/* The name of the pod's first scheduling gate that is not slicefit's; or NULL. */
+const char *decode_other_gate(const json_t *pod);
 /* A node's or a pod's condition of that type, or NULL. */
 const json_t *decode_condition(const json_t *object, const char *type);
 /* Whether it has succeeded or failed, and so uses nothing. */

@@ -197,6 +197,18 @@ static int64_t decode_grace_s(const json_t *object)
 	return grace != NULL ? MAX(0, json_integer_value(grace)) : DEFAULT_GRACE_S;
 }
 
+const char *decode_other_gate(const json_t *pod)
+{
+	const json_t *gate;
+	size_t i;
+
+	json_array_foreach(JSON_AT(pod, "spec", "schedulingGates"), i, gate) {
+		if (!text_equal(JSON_TEXT(gate, "name"), GATE_QUOTA))
+			return JSON_TEXT(gate, "name");
+	}
+	return NULL;
+}
+
 struct pod *decode_pod(const json_t *object)
 {
 	const json_t *metadata = JSON_AT(object, "metadata");
@@ -217,6 +229,9 @@ struct pod *decode_pod(const json_t *object)
 	pod->never_preempts = text_equal(JSON_TEXT(spec, "preemptionPolicy"), "Never");
 	pod->is_admitted = json_is_string(JSON_AT(object, "status", "startTime"));
 	pod->is_terminating = json_is_string(JSON_AT(metadata, "deletionTimestamp"));
+	pod->is_gated = decode_other_gate(object) != NULL;
+	pod->has_quota_gate =
+		json_find(JSON_AT(spec, "schedulingGates"), "name", GATE_QUOTA) != NULL;
 	pod->grace_s = decode_grace_s(object);
 	decode_ownership(object, pod);
 	request_read(&decoded, &pod->request);

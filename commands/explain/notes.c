@@ -1,7 +1,7 @@
 /* What an explanation says of the pod as a whole. */
 #include <inttypes.h>
 
-#include "cluster/autoscalers.h"
+#include "cluster/decode.h"
 #include "commands/document.h"
 #include "commands/explain/explain.h"
 #include "common/text.h"
@@ -33,7 +33,7 @@ static void add_missing_resource(const struct trial *trial, json_t *blockers)
 
 json_t *explain_blockers(const struct trial *trial)
 {
-	const char *gate = autoscalers_other_gate(trial->object);
+	const char *gate = decode_other_gate(trial->object);
 	json_t *blockers = json_array();
 
 	if (trial->pod->request.fault != NULL)

@@ -1,6 +1,6 @@
 #include "commands/status/waiting.h"
 
-#include "cluster/autoscalers.h"
+#include "cluster/decode.h"
 #include "commands/status/audit.h"
 #include "scoring/ledger/feasible.h"
 

@@ -1,6 +1,6 @@
 #include "extender/control/gates.h"
 
-#include "cluster/autoscalers.h"
+#include "cluster/decode.h"
 #include "extender/control/jobs.h"
 #include "extender/control/notices.h"
 #include "scoring/waiting/quota_gate.h"

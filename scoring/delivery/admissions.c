@@ -15,7 +15,7 @@ void admissions_add(struct admissions *admissions, struct pod *pod, int64_t now_
 {
 	struct admission *admission = xcalloc(1, sizeof(*admission));
 
-	*admission = (struct admission){ .pod = pod_retain(pod), .at_ms = now_ms };
+	*admission = (struct admission){ .pod = pod, .at_ms = now_ms };
 	DL_APPEND(admissions->oldest, admission);
 	if (++admissions->count > ADMISSIONS_MAX)
 		forget(admissions, admissions->oldest);

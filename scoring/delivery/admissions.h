@@ -23,7 +23,7 @@ struct admissions {
 	size_t count;
 };
 
-/* Retains the pod. Past the limit, the oldest is forgotten. */
+/* Takes the pod. Past the limit, the oldest is forgotten. */
 void admissions_add(struct admissions *admissions, struct pod *pod, int64_t now_ms);
 /* Forgets the oldest that could be the pod with this request, which the fleet now counts. */
 void admissions_meet(struct admissions *admissions, const struct request *request);

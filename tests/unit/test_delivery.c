@@ -89,7 +89,7 @@ static const char *admit(struct bench *bench, const char *annotations, const cha
 
 	deliver(bench, pod, &subject);
 	if (bench->delivery.prospect != PROSPECT_NONE)
-		admissions_add(&bench->forecast.recent, subject.pod, 0);
+		admissions_add(&bench->forecast.recent, pod_retain(subject.pod), 0);
 	subject_free(&subject);
 	json_decref(pod);
 	if (bench->delivery.prospect == PROSPECT_NONE)

@@ -1,7 +1,7 @@
 /* When a pod loses the scheduling gate that keeps it from an autoscaler. */
 #include <string.h>
 
-#include "cluster/autoscalers.h"
+#include "cluster/decode.h"
 #include "common/random.h"
 #include "common/text.h"
 #include "scoring/waiting/quota_gate.h"

@@ -5,6 +5,7 @@
 #include "common/json.h"
 
 #define STATUS_INVALID 400
+#define STATUS_FORBIDDEN 403
 #define STATUS_NOT_READY 503
 #define WARNING_PREFIX "slicefit: "
 

@@ -208,6 +208,17 @@ bool claim_is_owned_by(const json_t *claim, const char *pod_uid)
 	return text_equal(JSON_TEXT(owner, "uid"), pod_uid);
 }
 
+bool claim_is_for(const json_t *claim, const struct pod *pod)
+{
+	if (!text_equal(JSON_TEXT(claim, "metadata", "namespace"), pod->request.namespace))
+		return false;
+	for (size_t i = 0; i < pod->own_claim_count; i++) {
+		if (text_equal(JSON_TEXT(claim, "metadata", "name"), pod->own_claim_names[i]))
+			return true;
+	}
+	return claim_is_owned_by(claim, pod->uid);
+}
+
 bool claim_is_being_allocated(const json_t *claim)
 {
 	const json_t *finalizers = JSON_AT(claim, "metadata", "finalizers");
@@ -217,6 +228,15 @@ bool claim_is_being_allocated(const json_t *claim)
 			return JSON_AT(claim, "status", "allocation") == NULL;
 	}
 	return false;
+}
+
+const char *claim_node_name(const json_t *claim)
+{
+	const json_t *selector = JSON_AT(claim, "status", "allocation", "nodeSelector");
+	const json_t *term = json_array_get(JSON_AT(selector, "nodeSelectorTerms"), 0);
+	const json_t *field = json_find(JSON_AT(term, "matchFields"), "key", "metadata.name");
+
+	return json_text(json_array_get(JSON_AT(field, "values"), 0));
 }
 
 /* No pod names it, so its class need not exist. */

@@ -336,4 +336,13 @@ void decode_pod_claims(const json_t *object, struct pod *pod)
 				      (pod->claim_name != NULL ? 1 : 0) ||
 			      *extended_claim_name(object) != '\0';
 	pod->is_in_dra_profile = text_ends_with(pod->scheduler_name, DRA_PROFILE_SUFFIX);
+	if (!pod->has_own_claims || pod->node_name != NULL)
+		return;
+
+	json_t *names = decode_claim_names(object);
+
+	for (size_t i = 0; i < json_array_size(names); i++)
+		*ARRAY_PUSH(pod->own_claim_names, pod->own_claim_count) =
+			xstrdup(json_text(json_array_get(names, i)));
+	json_decref(names);
 }

@@ -87,3 +87,10 @@ void kube_reply_free(struct kube_reply *reply)
 	json_decref(reply->body);
 	reply->body = NULL;
 }
+
+int kube_reply_check(struct kube_reply reply, const char *what, struct error *err)
+{
+	kube_reply_free(&reply);
+	return reply.outcome == KUBE_OK ? 0
+					: error_set(err, "cannot %s: %s", what, reply.error.text);
+}

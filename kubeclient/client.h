@@ -38,5 +38,7 @@ void kube_cancel(struct kube *kube);
 void kube_close(struct kube *kube);
 
 void kube_reply_free(struct kube_reply *reply);
+/* Frees the reply, and fails with "cannot WHAT: WHY" unless it is KUBE_OK. */
+int kube_reply_check(struct kube_reply reply, const char *what, struct error *err);
 
 #endif

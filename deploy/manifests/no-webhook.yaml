@@ -421,9 +421,12 @@ spec:
   variables:
   - name: holds
     expression: params.metadata.?annotations.orValue({})
+  - name: own
+    expression: "'slicefit.io/hold-' + dyn(object).metadata.uid + '-'"
   # A search of each hold for each device would exceed CEL's cost limit.
   - name: held
-    expression: variables.holds.map(key, string(variables.holds[key])).join(' ').split(' ')
+    expression: |-
+      variables.holds.map(key, !key.startsWith(variables.own), string(variables.holds[key])).join(' ').split(' ')
   - name: taken
     expression: |-
       dyn(oldObject).?status.?allocation.hasValue() ? [] :

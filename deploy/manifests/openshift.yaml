@@ -539,9 +539,12 @@ spec:
   variables:
   - name: holds
     expression: params.metadata.?annotations.orValue({})
+  - name: own
+    expression: "'slicefit.io/hold-' + dyn(object).metadata.uid + '-'"
   # A search of each hold for each device would exceed CEL's cost limit.
   - name: held
-    expression: variables.holds.map(key, string(variables.holds[key])).join(' ').split(' ')
+    expression: |-
+      variables.holds.map(key, !key.startsWith(variables.own), string(variables.holds[key])).join(' ').split(' ')
   - name: taken
     expression: |-
       dyn(oldObject).?status.?allocation.hasValue() ? [] :
@@ -693,6 +696,24 @@ webhooks:
           container.?resources.?limits.orValue({}).exists(name, name.matches('^(slicefit[.]io/gpu-memory|nvidia[.]com/(gpumem|gpumem-percentage|gpucores|priority))$'))) ||
         (owner.spec.template.spec.containers + owner.spec.template.spec.?initContainers.orValue([])).exists(container,
           container.?resources.?limits.orValue({}).exists(name, name.matches('^nvidia[.]com/(gpu|mig-)'))))
+# Another scheduler may have chosen the same DRA devices as slicefit's. Only slicefit's waits for this.
+- name: allocations.slicefit.io
+  failurePolicy: Fail
+  timeoutSeconds: 30
+  sideEffects: NoneOnDryRun
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: slicefit, namespace: "slicefit", port: 10250, path: /admit}
+  objectSelector:
+    matchExpressions:
+    - {key: slicefit.io/claim, operator: DoesNotExist}
+  rules:
+  - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims/status], operations: [UPDATE]}
+  matchConditions:
+  - name: is-from-slicefits-scheduler
+    expression: request.userInfo.username == 'system:serviceaccount:slicefit:slicefit'
+  - name: allocates
+    expression: object.?status.?allocation.hasValue() && !oldObject.?status.?allocation.hasValue()
 # The running replicas judge a new policy. One that is down must not keep it from being mended.
 - name: policy.slicefit.io
   failurePolicy: Ignore

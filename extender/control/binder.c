@@ -10,8 +10,8 @@
 #include "extender/control/claim_calls.h"
 #include "extender/control/claims.h"
 #include "extender/control/control.h"
-#include "extender/control/device_holds.h"
 #include "extender/control/fence.h"
+#include "extender/control/hold_sweep.h"
 #include "extender/control/own_claims.h"
 #include "extender/control/touch.h"
 #include "scoring/ledger/place.h"
@@ -45,8 +45,9 @@ struct attempt {
 	uint64_t charge;
 	struct pod_ref ref; /* with the version that was charged */
 	json_t *annotations;
-	json_t *claim;  /* to allocate first, or NULL */
-	bool has_rival; /* another scheduler may have allocated the devices of the pod's claims */
+	json_t *claim;   /* to allocate first, or NULL */
+	bool has_rival;  /* another scheduler may have allocated the devices of the pod's claims */
+	bool is_secured; /* against that, by an earlier try */
 };
 
 static struct bind_note *note_of(struct control *control, const struct pod *pod)
@@ -283,14 +284,18 @@ static enum step allocate(const struct attempt *attempt)
 	return claim_is_over_quota(&reply) ? STEP_REFUSED : STEP_FAILED;
 }
 
-static int secure(const struct attempt *attempt, struct error *err)
+static int secure(struct attempt *attempt, struct error *err)
 {
 	struct state *state = attempt->control->state;
-	int rc = own_claims_secure(attempt->kube, state->config.holder_namespace, attempt->asked,
-				   attempt->node_name, err);
 
+	if (!attempt->has_rival || attempt->is_secured)
+		return 0;
+
+	int rc = own_claims_secure(attempt->control, attempt->kube, attempt->asked, err);
+
+	attempt->is_secured = rc == 0;
 	state_lock(state);
-	device_holds_follow_up(control_enter(attempt->control, &device_holds_controller));
+	hold_sweep_follow_up(control_enter(attempt->control, &hold_sweep_controller));
 	state_unlock(state);
 	return rc;
 }
@@ -338,7 +343,7 @@ static enum step try_once(struct attempt *attempt)
 	if (step == STEP_POST) {
 		if (attempt->claim != NULL) {
 			step = allocate(attempt);
-		} else if (attempt->has_rival && secure(attempt, attempt->err) < 0) {
+		} else if (secure(attempt, attempt->err) < 0) {
 			conclude(attempt, KUBE_FAILED);
 			step = STEP_FAILED;
 		}
@@ -347,9 +352,8 @@ static enum step try_once(struct attempt *attempt)
 		json_decref(attempt->claim);
 		pod_ref_free(&attempt->ref);
 		json_decref(attempt->annotations);
-	} else if (step == STEP_REFUSED && attempt->has_rival) {
-		/* Its claims stay allocated, and the scheduler may release them with no reminder.
-		 */
+	} else if (step == STEP_REFUSED) {
+		/* Its claims stay allocated, and may be released with no reminder. */
 		secure(attempt, &(struct error){ 0 });
 	}
 	if (step == STEP_READ)

@@ -2,12 +2,13 @@
 
 #include "extender/control/advice.h"
 #include "extender/control/binder.h"
+#include "extender/control/claim_check.h"
 #include "extender/control/claims.h"
 #include "extender/control/departures.h"
-#include "extender/control/device_holds.h"
 #include "extender/control/dra_fence.h"
 #include "extender/control/fence.h"
 #include "extender/control/gates.h"
+#include "extender/control/hold_sweep.h"
 #include "extender/control/holders.h"
 #include "extender/control/moves.h"
 #include "extender/control/notices.h"
@@ -24,12 +25,12 @@
 
 /* They are tended, and told of events, in this order. */
 static const struct controller_type *const types[] = {
-	&notices_controller,      &holders_controller,        &departures_controller,
-	&wake_controller,         &preemption_controller,     &binder_controller,
-	&claims_controller,       &dra_fence_controller,      &advice_controller,
-	&recuts_controller,       &moves_controller,          &oversize_controller,
-	&scale_up_controller,     &scale_up_delay_controller, &gates_controller,
-	&device_holds_controller,
+	&notices_controller,    &holders_controller,        &departures_controller,
+	&wake_controller,       &preemption_controller,     &binder_controller,
+	&claims_controller,     &dra_fence_controller,      &advice_controller,
+	&recuts_controller,     &moves_controller,          &oversize_controller,
+	&scale_up_controller,   &scale_up_delay_controller, &gates_controller,
+	&hold_sweep_controller,
 };
 
 static struct controller *enter(struct control *control, size_t index)
@@ -85,6 +86,7 @@ struct control *control_new(struct state *state, struct kube *kube, int64_t (*cl
 	control->state = state;
 	control->clock_us = clock_us;
 	control->fence = fence_new(control, kube);
+	control->claim_checker = claim_checker_new(state, kube);
 	jobs_init(&control->jobs);
 	for (size_t i = 0; i < COUNT_OF(types); i++)
 		control->controllers[i] = (struct controller){
@@ -115,6 +117,7 @@ void control_free(struct control *control)
 	for (size_t i = 0; i < COUNT_OF(types); i++)
 		free(control->controllers[i].own);
 	jobs_destroy(&control->jobs);
+	claim_checker_free(control->claim_checker);
 	fence_free(control->fence);
 	free(control);
 }

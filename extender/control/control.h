@@ -9,7 +9,8 @@ struct control {
 	struct state *state;
 	int64_t (*clock_us)(void);
 	void (*pause)(void); /* between two controllers' slices; or NULL */
-	struct fence *fence; /* it keeps the client, so that no write can go round it */
+	struct fence *fence; /* it keeps the client, so that no job or bind can go round it */
+	struct claim_checker *claim_checker;
 	struct jobs jobs;
 	int64_t notes_swept_ms;
 	struct controller controllers[];

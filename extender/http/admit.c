@@ -3,8 +3,22 @@
 #include "common/clock.h"
 #include "common/scanner.h"
 #include "common/text.h"
+#include "extender/control/claim_check.h"
+#include "extender/control/control.h"
 #include "extender/http/routes.h"
-#include "extender/state/state.h"
+
+/* The chart sends only what our own scheduler writes. */
+static void review_allocation(struct state *state, const json_t *request, struct verdict *verdict)
+{
+	const json_t *claim = JSON_AT(request, "object");
+	struct error err;
+
+	if (json_is_true(JSON_AT(request, "dryRun")) ||
+	    JSON_AT(request, "oldObject", "status", "allocation") != NULL)
+		return;
+	if (claim_checker_admit(state->control->claim_checker, claim, &err) < 0)
+		verdict_deny(verdict, STATUS_FORBIDDEN, "%s", err.text);
+}
 
 static void judge(struct state *state, const json_t *request, bool is_opted_in,
 		  struct verdict *verdict)
@@ -21,6 +35,10 @@ static void judge(struct state *state, const json_t *request, bool is_opted_in,
 		.now_ms = clock_now_ms(),
 	};
 
+	if (text_equal(review.kind, "ResourceClaim")) {
+		review_allocation(state, request, verdict);
+		return;
+	}
 	if (*JSON_TEXT(request, "subResource") != '\0' ||
 	    !(is_update || text_equal(operation, "CREATE")))
 		return;

@@ -10,6 +10,8 @@
 #include "extender/control/fence.h"
 
 #define KNOWN_POD_BYTES_MAX (64 * KIB)
+/* How long another scheduler must have left claims alone before ours allocates one. */
+#define CLAIMS_QUIET_MS 2000
 #define CLAIMS_PAUSE_MS 250
 
 /* Prioritize brings the very Pod that filter did. A call has this to itself while it runs. */
@@ -111,7 +113,7 @@ static int yield_claims(struct state *state, struct error *err)
 	state->claims_filtered_at_ms = now_ms;
 	while (clock_now_ms() < until_ms)
 		state_wait(state, &state->changed, until_ms);
-	if (state->claims_contested_until_ms > now_ms)
+	if (now_ms - state->claims_contested_at_ms < CLAIMS_QUIET_MS)
 		return error_set(err, "another scheduler may be allocating claims, so this pod's "
 				      "wait their turn");
 	return 0;

@@ -59,7 +59,7 @@ static void note_contest(struct state *state, const struct pod *pod)
 	bool has_waited = pod->node_name == NULL || (known != NULL && !pod_is_charged(known));
 
 	if (pod->has_own_claims && (pod == known || (has_waited && !state_schedules(state, pod))))
-		state->claims_contested_until_ms = clock_now_ms() + CLAIMS_QUIET_MS;
+		state->claims_contested_at_ms = clock_now_ms();
 }
 
 static void note_pod(void *context, struct pod *pod)

@@ -17,9 +17,6 @@
 #include "scoring/waiting/backlog.h"
 #include "scoring/waiting/exposed.h"
 
-/* How long another scheduler must have left claims alone before ours allocates one. */
-#define CLAIMS_QUIET_MS 2000
-
 struct control;
 struct state;
 
@@ -80,9 +77,8 @@ struct state {
 	struct intake intake;
 	struct feed feeds[OBJECT_TYPE_COUNT];
 	struct counters counters;
-	/* Until then, another scheduler may be allocating to its pods' claims. */
-	int64_t claims_contested_until_ms;
-	int64_t claims_filtered_at_ms; /* when a pod with claims of its own last came to filter */
+	int64_t claims_contested_at_ms; /* when another scheduler last had cause to allocate */
+	int64_t claims_filtered_at_ms;  /* when a pod with claims of its own last came to filter */
 
 	enum role role;
 	uint64_t term; /* rises each time that this replica becomes active */

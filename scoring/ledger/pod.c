@@ -120,6 +120,9 @@ void pod_free(struct pod *pod)
 	constraints_free(&pod->constraints);
 	free(pod->unread);
 	free(pod->claim_name);
+	for (size_t i = 0; i < pod->own_claim_count; i++)
+		free(pod->own_claim_names[i]);
+	free(pod->own_claim_names);
 	grant_free(&pod->grant);
 	free(pod->holder);
 	free(pod);

@@ -98,6 +98,8 @@ struct pod {
 	char *nominated_node; /* or NULL */
 	int32_t priority;
 	char *claim_name;       /* of the ResourceClaim that slicefit makes for it; or NULL */
+	char **own_claim_names; /* of an unbound pod's other claims, as far as they are known */
+	size_t own_claim_count;
 	bool has_own_claims;    /* which a scheduler has to allocate */
 	bool is_in_dra_profile; /* where no scheduler does */
 	bool never_preempts;

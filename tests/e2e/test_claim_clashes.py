@@ -1,5 +1,7 @@
 """Two schedulers that choose the same device, because one's write is held up."""
 
+import time
+
 import pytest
 
 from harness import chart, dra, nodes, pods
@@ -10,6 +12,7 @@ from harness.wait import wait_until
 GATES = "--feature-gates=DRAPartitionableDevices=true,DRAExtendedResource=true"
 NIC = "nic.example.com"
 OURS, THEIRS = "slicefit", "default-scheduler"
+NO_WEBHOOK = {"admission": {"enabled": False}}
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +44,8 @@ def with_a_nic(name, scheduler):
     """slicefit's pods also want a GPU, so that the webhook leaves them with slicefit."""
     wants = {"memory": "1Gi", "isolation": "none"} if scheduler == OURS else None
     claim, pod = dra.own_claim(name, None, scheduler, wants=wants)
+    if wants:
+        pod["spec"]["containers"][0]["resources"]["limits"] = {pods.GPU: 1}
     claim["spec"]["devices"]["requests"][0]["exactly"]["deviceClassName"] = NIC
     return claim, pod
 
@@ -71,6 +76,21 @@ def reminders(cluster):
 def holds(installation):
     found = installation.get("LimitRange", "slicefit-devices")["metadata"]["annotations"]
     return [text.split()[1] for key, text in found.items() if key.startswith("slicefit.io/hold-")]
+
+
+def put_holds(cluster, ends_s):
+    found = {f"slicefit.io/hold-{name[-1]}": f"{at} {name} " for name, at in ends_s.items()}
+    patch = {"metadata": {"annotations": found}}
+    cluster.api.patch("LimitRange", "slicefit-devices", patch, OWN_NAMESPACE)
+
+
+def allocate_nic(cluster, name):
+    """To a claim of the same name, with no pod. Returns the device's full name."""
+    status = dra.allocation("racks/a", name)
+    status["allocation"]["devices"]["results"][0]["driver"] = NIC
+    cluster.add(with_a_nic(name, THEIRS)[0])
+    cluster.api.patch("ResourceClaim", name, {"status": status}, subresource="status")
+    return f"{NIC}/racks/a/{name}"
 
 
 def end(cluster, name):
@@ -108,19 +128,17 @@ def test_a_late_write_by_the_default_scheduler_cannot_take_a_bound_pods_device(c
     assert device_of(cluster, "next") == early
 
 
-@pytest.mark.parametrize("is_installed", [True, False], ids=["chart", "by-hand"])
-def test_slicefits_pod_gives_way_and_no_scheduler_forgets_the_winner(cluster, is_installed):
+@pytest.mark.parametrize("setup", ["chart", "no-webhook", "by-hand"])
+def test_slicefits_pod_gives_way_and_no_scheduler_forgets_the_winner(cluster, setup):
     add_nics(cluster, 3)
-    ours = with_a_nic("late", OURS)
-    if is_installed:
-        install(cluster)
-    else:
+    if setup == "by-hand":
         cluster.schedule()
         cluster.stock_scheduler()
-        ours[1]["spec"]["containers"][0]["resources"]["limits"] = {pods.GPU: 1}
-    late, early = clash(cluster, ours, with_a_nic("early", THEIRS))
+    else:
+        install(cluster, **({} if setup == "chart" else NO_WEBHOOK))
+    late, early = clash(cluster, with_a_nic("late", OURS), with_a_nic("early", THEIRS))
     assert late != early
-    assert reminders(cluster) == [[early]]
+    assert reminders(cluster) == ([] if setup == "chart" else [[early]])
     cluster.wait_event("late", f"another claim has taken {NIC}/racks/a/nic-0")
 
     cluster.add(*with_a_nic("third", THEIRS))
@@ -134,16 +152,102 @@ def test_slicefits_pod_gives_way_and_no_scheduler_forgets_the_winner(cluster, is
     wait_until(lambda: reminders(cluster) == [], "the reminder to go")
 
 
-def test_a_pod_that_no_longer_fits_gives_way_too(cluster):
-    """Otherwise its scheduler could release the claim later, with no reminder."""
+@pytest.mark.parametrize("mishap", ["pod-deleted", "slicefit-killed"])
+def test_a_late_write_that_no_bind_follows_takes_no_device(cluster, mishap):
+    """If it did, its release would make both schedulers forget the other claim."""
     add_nics(cluster, 2)
-    install(cluster)
+    installation = install(cluster)
+    cluster.controller_manager(["resourceclaim-controller"])
     stall = cluster.keep(Stall(cluster, "late"))
     cluster.add(*with_a_nic("late", OURS))
     chosen = stall.wait_held()
     cluster.add(*with_a_nic("early", THEIRS))
     assert device_of(cluster, "early") == chosen
-    cluster.place(chart.plain_pod("large", {"memory": "21Gi", "isolation": "none"}))
+
+    if mishap == "slicefit-killed":
+        installation.server.kill()
+    else:
+        cluster.api.delete("Pod", "late")
+    stall.open()
+    saying = "failed calling webhook" if mishap == "slicefit-killed" else "another claim has taken"
+    wait_until(lambda: saying in installation.scheduler.log(), "the write to be refused")
+    assert not dra.devices_of(cluster.api.get("ResourceClaim", "late"))
+
+    cluster.add(*with_a_nic("third", THEIRS))
+    assert device_of(cluster, "third") != chosen
+
+
+def test_a_device_is_held_while_slicefits_write_is_on_its_way(cluster):
+    """The hold is on a free device, which a sweep would otherwise take to be over."""
+    add_nics(cluster, 1)
+    installation = install(cluster)
+    stall = cluster.keep(Stall(cluster, "late", AFTER_POLICIES))
+    cluster.add(*with_a_nic("late", OURS))
+    chosen = stall.wait_held()
+    wait_until(lambda: holds(installation), "the hold")
+    put_holds(cluster, {f"{NIC}/racks/a/gone": 1})
+
+    cluster.add(*with_a_nic("early", THEIRS))
+    cluster.wait_event("early", "nic-0 is taken")
+    wait_until(lambda: f"{NIC}/racks/a/gone" not in holds(installation), "a sweep")
+    assert holds(installation) == [f"{NIC}/racks/a/nic-0"]
+
+    stall.open()
+    assert device_of(cluster, "late") == chosen
+    assert len(holds(installation)) == 1, "bind held it a second time"
+
+
+def test_a_hold_outlasts_its_time_while_another_scheduler_has_a_pod_waiting(cluster):
+    """That pod may have its device chosen already, and be waiting for a volume."""
+    add_nics(cluster, 3)
+    installation = cluster.keep(chart.Installation(cluster))
+    installation.upgrade()
+    recent, old = (allocate_nic(cluster, name) for name in ("nic-0", "nic-1"))
+    put_holds(cluster, {recent: int(time.time()) - 60, old: int(time.time()) - 3600})
+    cluster.add(*with_a_nic("waiting", THEIRS))
+
+    installation.serve()
+    installation.schedule()
+    wait_until(lambda: old not in holds(installation), "a sweep")
+    assert holds(installation) == [recent]
+
+    cluster.api.delete("Pod", "waiting")
+    wait_until(lambda: holds(installation) == [], "the other hold to end")
+
+
+@pytest.mark.parametrize("field", ["uid", "resourceVersion", "name"])
+def test_a_review_of_a_claim_that_is_not_the_stored_one_holds_nothing(cluster, field):
+    """With no scheduler, this replica is on standby."""
+    installation = chart.install(cluster, schedule=False)
+    installation.wait_guarded()
+    idle = cluster.api.create(with_a_nic("idle", OURS)[0])
+    begun, _ = with_a_nic("begun", OURS)
+    begun["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
+    stored = cluster.api.create(begun)
+
+    def review(claim, **more):
+        request = {"uid": "1", "kind": {"kind": "ResourceClaim"}, "operation": "UPDATE"}
+        request |= {"object": claim | {"status": dra.allocation("node", "gpu-0")}} | more
+        reply = installation.server.client.request("POST", "/admit", {"request": request})
+        assert reply.json()["response"]["allowed"]
+        return holds(installation)
+
+    assert review(stored | {"metadata": stored["metadata"] | {field: "7"}}) == []
+    assert review(idle) == []
+    assert review(stored, dryRun=True) == []
+    assert review(stored) == [f"{dra.DRIVER}/node/gpu-0"]
+
+
+def test_a_pod_that_no_longer_fits_gives_way_too(cluster):
+    """Otherwise its scheduler could release the claim later, with no reminder."""
+    add_nics(cluster, 2)
+    install(cluster, **NO_WEBHOOK)
+    stall = cluster.keep(Stall(cluster, "late"))
+    cluster.add(*with_a_nic("late", OURS))
+    chosen = stall.wait_held()
+    cluster.add(*with_a_nic("early", THEIRS))
+    assert device_of(cluster, "early") == chosen
+    cluster.place(pods.gpu_pod("large", {"memory": "21Gi", "isolation": "none"}))
 
     stall.open()
     cluster.wait_refused("late", "memory")
@@ -151,16 +255,17 @@ def test_a_pod_that_no_longer_fits_gives_way_too(cluster):
     assert not dra.devices_of(cluster.api.get("ResourceClaim", "late"))
 
 
-def test_a_claim_from_a_template_gives_way_under_kubernetes_own_controller(cluster):
+@pytest.mark.parametrize("values", [{}, NO_WEBHOOK], ids=["chart", "no-webhook"])
+def test_a_claim_from_a_template_gives_way_under_kubernetes_own_controller(cluster, values):
     add_nics(cluster, 2)
-    installation = install(cluster)
+    installation = install(cluster, **values)
     cluster.controller_manager(["resourceclaim-controller"])
     claim, pod = with_a_nic("late", OURS)
     template = claim | {"kind": "ResourceClaimTemplate", "spec": {"spec": claim["spec"]}}
     pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "late"}]
     late, early = clash(cluster, [template, pod], with_a_nic("early", THEIRS))
     assert late != early
-    assert reminders(cluster) == [[early]]
+    assert reminders(cluster) == ([[early]] if values else [])
 
     for name in ("late", "early"):
         cluster.set_status(name, phase="Succeeded")
@@ -168,9 +273,15 @@ def test_a_claim_from_a_template_gives_way_under_kubernetes_own_controller(clust
 
 
 @pytest.mark.parametrize("schedulers", [(OURS, THEIRS), (THEIRS, OURS)], ids="-".join)
-def test_slices_that_overlap_clash_too(cluster, schedulers):
+@pytest.mark.parametrize("values", [{}, NO_WEBHOOK], ids=["chart", "no-webhook"])
+def test_slices_that_overlap_clash_too(cluster, schedulers, values):
     cluster.add(*dra.device_classes(), *dra.dynamic_mig("node"))
-    install(cluster, admission={"enabled": False})
+    installation = install(cluster, **values)
+    if not values:
+        # It would hand slicefit's pod to the default scheduler.
+        cluster.api.delete("MutatingWebhookConfiguration", "slicefit")
+        bad = chart.plain_pod("probe", {"memory": "16"})
+        wait_until(lambda: not installation.refusal_of(bad), "the webhook on pods to go")
     late, early = clash(
         cluster,
         dra.own_claim("late", "1g.10gb", schedulers[0]),
@@ -197,20 +308,13 @@ def test_a_restart_finishes_a_reminder_and_ends_only_the_holds_that_are_over(clu
     add_nics(cluster, 4)
     installation = cluster.keep(chart.Installation(cluster))
     installation.upgrade()
-    for name in ("nic-0", "nic-1", "nic-2"):
-        status = dra.allocation("racks/a", name)
-        status["allocation"]["devices"]["results"][0]["driver"] = NIC
-        cluster.add(with_a_nic(name, THEIRS)[0])
-        cluster.api.patch("ResourceClaim", name, {"status": status}, subresource="status")
-    reminded, young, old, free = (f"{NIC}/racks/a/nic-{i}" for i in range(4))
+    reminded, young, old = (allocate_nic(cluster, f"nic-{i}") for i in range(3))
+    free = f"{NIC}/racks/a/nic-3"
     reminder, _ = dra.own_claim("reminder", namespace=OWN_NAMESPACE)
     reminder["metadata"]["labels"] = {"slicefit.io/claim": "reminder"}
     reminder["metadata"]["annotations"] = {"slicefit.io/device": reminded}
     as_slicefit(cluster).create(reminder)
-    ends = {reminded: 1, young: 1 << 40, old: 1, free: 1 << 40}
-    found = {f"slicefit.io/hold-{name[-1]}": f"{at} {name} " for name, at in ends.items()}
-    patch = {"metadata": {"annotations": found}}
-    cluster.api.patch("LimitRange", "slicefit-devices", patch, OWN_NAMESPACE)
+    put_holds(cluster, {reminded: 1, young: 1 << 40, old: 1, free: 1 << 40})
 
     installation.serve()
     installation.schedule()
@@ -233,6 +337,47 @@ def test_bursts_from_both_schedulers_share_no_device(cluster):
     cluster.wait_bound("default-scheduler-0")
     stall.open()
     assert len({device_of(cluster, name) for name in names}) == 16
+
+
+def test_the_claims_of_a_burst_do_not_void_each_others_writes(cluster):
+    add_nics(cluster, 20)
+    installation = install(cluster)
+    pairs = [with_a_nic(f"pod-{i}", OURS) for i in range(20)]
+    stall = cluster.keep(Stall(cluster, "pod-0"))
+    cluster.add(*(claim for claim, _ in pairs), pairs[0][1])
+    stall.wait_held()
+    cluster.api.create_all([pod for _, pod in pairs[1:]])
+    cluster.wait_bound("pod-1")
+    stall.open()
+    assert len({device_of(cluster, pods.name_of(pod)) for _, pod in pairs}) == 20
+    assert len(holds(installation)) == 20
+    for claim in cluster.api.list("ResourceClaim"):
+        assert "annotations" not in claim["metadata"], "it was touched"
+
+
+def test_an_idle_claim_that_cannot_be_touched_stops_no_pod(cluster):
+    add_nics(cluster, 1)
+    install(cluster)
+    stuck, _ = with_a_nic("stuck", THEIRS)
+    stuck["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
+    stuck["metadata"]["annotations"] = {"full": "x" * (256 * 1024 - len("full"))}
+    cluster.add(stuck, *with_a_nic("pod", OURS))
+    assert device_of(cluster, "pod")[1] == "nic-0"
+
+
+def test_holds_that_are_short_of_room_are_not_kept_for_a_waiting_pod(cluster):
+    installation = cluster.keep(chart.Installation(cluster))
+    installation.upgrade()
+    device = allocate_nic(cluster, "nic-0")
+    held = {f"slicefit.io/hold-{i:016x}": f"{int(time.time())} {device} " for i in range(3000)}
+    patch = {"metadata": {"annotations": held}}
+    cluster.api.patch("LimitRange", "slicefit-devices", patch, OWN_NAMESPACE)
+    cluster.add(*with_a_nic("waiting", THEIRS))
+
+    installation.serve()
+    installation.schedule()
+    wait_until(lambda: holds(installation) == [], "the holds to end")
+    assert "short of room" in installation.server.log()
 
 
 def test_as_many_holds_as_there_is_room_for_refuse_only_their_own_devices(cluster):

@@ -1,6 +1,7 @@
 /* A list of ResourceSlices, claims and taint rules, from their reading to devices being given. */
 #include "admission/claim.h"
-#include "cluster/allocations.h"
+#include "cluster/claim.h"
+#include "cluster/hold.h"
 #include "cluster/intake.h"
 #include "common/text.h"
 #include "tests/fuzz/scene.h"
@@ -93,7 +94,28 @@ static void fill(struct fleet *fleet, struct node *node, size_t first_wish)
 	check_grants(node, taken);
 }
 
-/* What bind's check of a pod's own claims makes of the same objects. */
+/* Any object may stand for the claim, and for the LimitRange. */
+static void judge_holds(const struct allocations *allocations, const json_t *object)
+{
+	struct hold_facts facts = { allocations, .versions = JSON_AT(object, "spec") };
+	json_t *holds = holds_decode(object);
+	const char *key;
+	json_t *text;
+
+	json_object_update_new(holds, holds_new(allocations, object, 0, &(struct random){ 0 }));
+	json_object_foreach(holds, key, text) {
+		facts.has_rival_pods = false;
+
+		enum hold_need need = hold_need(key, json_text(text), &facts);
+
+		facts.has_rival_pods = true;
+		REQUIRE(need == HOLD_IS_OVER || need == hold_need(key, json_text(text), &facts));
+	}
+	holds_ban(holds, object, claim_node_name(object));
+	json_decref(holds);
+}
+
+/* What the check of a pod's own claims makes of the same objects. */
 static void judge_clashes(const json_t *objects)
 {
 	struct allocations allocations = { 0 };
@@ -110,6 +132,7 @@ static void judge_clashes(const json_t *objects)
 			allocations_count(&allocations, device) > 1);
 		allocations_write_excluded(&allocations, device, &excluded);
 	}
+	judge_holds(&allocations, json_array_get(objects, 0));
 	buffer_free(&excluded);
 	allocations_free(&allocations);
 }

@@ -57,6 +57,7 @@ class Installation:
     def __init__(self, cluster):
         self.cluster = cluster
         self.server = None
+        self.scheduler = None
         self._port = free_port()
         self._webhook_port = free_port()
         self._root = cluster.folder / "pod"
@@ -118,7 +119,9 @@ class Installation:
         path = self.cluster.plane.new_path("scheduler.yaml")
         path.write_text(yaml.safe_dump(config))
         flags += [f"--config={path}", *more_flags]
-        return self.cluster.start(self.cluster.plane.new_component("kube-scheduler", flags))
+        scheduler = self.cluster.plane.new_component("kube-scheduler", flags)
+        self.scheduler = self.cluster.start(scheduler)
+        return self.scheduler
 
     def wait_guarded(self):
         forged = plain_pod("probe")

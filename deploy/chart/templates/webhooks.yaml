@@ -168,6 +168,22 @@ webhooks:
         {{- include "slicefit.saysWhatItNeeds" (dict "object" "owner.spec.template" "foreign" $foreign) | nindent 8 }} ||
         {{- include "slicefit.requestsGPU" (dict "object" "owner.spec.template") | nindent 8 }})
 {{- end }}
+# Another scheduler may have chosen the same DRA devices as slicefit's. Only slicefit's waits for this.
+- name: allocations.slicefit.io
+  failurePolicy: Fail
+  timeoutSeconds: 30
+  sideEffects: NoneOnDryRun
+  {{- include "slicefit.webhookClient" (dict "root" . "ca" $ca "path" "/admit") | nindent 2 }}
+  objectSelector:
+    matchExpressions:
+    - {key: slicefit.io/claim, operator: DoesNotExist}
+  rules:
+  - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims/status], operations: [UPDATE]}
+  matchConditions:
+  - name: is-from-slicefits-scheduler
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:slicefit'
+  - name: allocates
+    expression: object.?status.?allocation.hasValue() && !oldObject.?status.?allocation.hasValue()
 # The running replicas judge a new policy. One that is down must not keep it from being mended.
 - name: policy.slicefit.io
   failurePolicy: Ignore

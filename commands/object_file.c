@@ -16,9 +16,10 @@ struct reader {
 	kube_visitor *visit;
 	void *context;
 	struct scanner scanner;
-	const char *value_start;         /* of the one that could not be parsed, or NULL */
-	char wrong_kind[LABEL_SIZE + 2]; /* quoted; "" unless an object had one */
-	json_t *members;                 /* of the document in hand, but for its items */
+	const char *value_start; /* of the one that could not be parsed, or NULL */
+	bool has_wrong_kind;
+	char wrong_kind[LABEL_SIZE];
+	json_t *members; /* of the document in hand, but for its items */
 };
 
 /* Objects of other kinds are passed over, so a slip in the kind would lose one without a word. */
@@ -27,11 +28,12 @@ static void visit_object(struct reader *reader, json_t *object)
 	const char *kind = JSON_TEXT(object, "kind");
 
 	if ((JSON_AT(object, "spec", "containers") != NULL && !text_equal(kind, "Pod")) ||
-	    (JSON_AT(object, "status", "allocatable") != NULL && !text_equal(kind, "Node")))
-		snprintf(reader->wrong_kind, sizeof(reader->wrong_kind), "\"%.*s\"", LABEL_SIZE - 1,
-			 kind);
-	else
+	    (JSON_AT(object, "status", "allocatable") != NULL && !text_equal(kind, "Node"))) {
+		reader->has_wrong_kind = true;
+		TEXT_SET(reader->wrong_kind, kind);
+	} else {
 		reader->visit(reader->context, object);
+	}
 }
 
 static json_t *read_value(struct reader *reader)
@@ -157,8 +159,9 @@ int object_file_read(const char *path, kube_visitor *visit, void *context, struc
 		rc = read_yaml(&reader, path, &contents, err);
 	else if (rc == 0 && read_json(&reader) < 0)
 		rc = locate_fault(&reader, path);
-	if (rc == 0 && reader.wrong_kind[0] != '\0')
-		rc = error_set(err, "%s: a pod or node has the kind %s; write exactly Pod or Node",
+	if (rc == 0 && reader.has_wrong_kind)
+		rc = error_set(err,
+			       "%s: a pod or node has the kind \"%s\"; write exactly Pod or Node",
 			       path, reader.wrong_kind);
 	buffer_free(&contents);
 	return rc;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/faults.h"
 #include "common/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -156,9 +157,9 @@ int csv_count(const struct csv *csv, const char *name, int64_t max, int64_t *out
 		text_cut_suffix(digits, ".00");
 	if (fits && text_parse_count(digits, max, out))
 		return 0;
-	return error_set(
-		err, "%s is \"%.40s\"; write a whole number from 0 to %" PRId64 ", in digits only",
-		name, text, max);
+	return error_set(err,
+			 "%s is \"%s\"; write a whole number from 0 to %" PRId64 ", in digits only",
+			 name, EXCERPT(text), max);
 }
 
 void csv_close(struct csv *csv)

@@ -153,6 +153,15 @@ def test_bad_input_is_named(trace, node_text, pod_text, flags, message):
     assert message in done.stderr
 
 
+@pytest.mark.parametrize("start", ["", "x"])
+def test_a_message_cuts_long_text_between_characters(trace, start):
+    long = start + "\u00e9" * 200
+    cell = trace(TWO_NODES.replace("8000", long, 1), HALVES)
+    kind = snapshot([nodes.whole("n") | {"kind": long}])
+    assert '\u00e9..."; write a whole number' in cell.stderr
+    assert r'\xc3\xa9"; write exactly Pod or Node' in kind.stderr
+
+
 def test_a_snapshot_shows_slices_larger_than_needed():
     cluster = [nodes.mig_single("small", "1g.5gb", 8), nodes.whole("large")]
 

@@ -69,6 +69,9 @@ bool recut_is_busy(const struct node *node)
 {
 	const struct pod *pod;
 
+	/* Each admission asks this of every node, and their pods lie far apart in memory. */
+	if (node->gpu_pod_count > 0)
+		return true;
 	DL_FOREACH(node->pods, pod) {
 		if (pod_may_use_gpu(pod))
 			return true;

@@ -206,6 +206,7 @@ static void attach(struct fleet *fleet, struct pod *pod, struct node *node, enum
 {
 	pod->state = state;
 	pod->node = node;
+	fleet->gated_count += pod->has_quota_gate;
 	if (state != POD_RESERVED)
 		pod_leave_reservation(pod);
 	if (node == NULL) {
@@ -230,6 +231,7 @@ static struct node *detach(struct fleet *fleet, struct pod *pod)
 {
 	struct node *node = pod->node;
 
+	fleet->gated_count -= pod->has_quota_gate;
 	if (node == NULL) {
 		DL_DELETE(fleet->waiting, pod);
 		return NULL;

@@ -33,6 +33,7 @@ struct fleet {
 	struct pod *pods; /* by UID */
 	struct pod *waiting;
 	struct pod *reserved;
+	size_t gated_count; /* pods that have the quota gate */
 	struct budgets budgets;
 	struct workload_pods *workloads;
 	struct account *accounts;   /* only those that are charged something */

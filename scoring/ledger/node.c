@@ -40,6 +40,7 @@ void node_attach(struct node *node, struct pod *pod)
 	pod->node = node;
 	DL_APPEND(node->pods, pod);
 	node->holder_count += pod->holder != NULL;
+	node->gpu_pod_count += request_wants_gpu(&pod->request);
 	node->reservation_count += pod->state == POD_RESERVED;
 	node->repelling_count += pod->constraints.pod_anti_affinity.count > 0;
 	node->is_usage_current = false;
@@ -49,6 +50,7 @@ void node_detach(struct node *node, struct pod *pod)
 {
 	DL_DELETE(node->pods, pod);
 	node->holder_count -= pod->holder != NULL;
+	node->gpu_pod_count -= request_wants_gpu(&pod->request);
 	node->reservation_count -= pod->state == POD_RESERVED;
 	node->repelling_count -= pod->constraints.pod_anti_affinity.count > 0;
 	node->is_usage_current = false;
@@ -58,7 +60,8 @@ void node_forget_pods(struct node *node)
 {
 	node->is_copy = true;
 	node->pods = NULL;
-	node->holder_count = node->reservation_count = node->repelling_count = 0;
+	node->holder_count = node->gpu_pod_count = 0;
+	node->reservation_count = node->repelling_count = 0;
 	node->usage = node->reserved_usage = (struct usage){ 0 };
 	node->is_usage_current = false;
 }

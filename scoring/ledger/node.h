@@ -15,6 +15,7 @@ struct node {
 	struct pod *pods;           /* charged and RESERVED */
 	size_t reservation_count;
 	size_t holder_count;
+	size_t gpu_pod_count;   /* of its pods, those whose request wants a GPU */
 	size_t repelling_count; /* of its pods, those with required anti-affinity */
 	uint32_t slot;
 	bool is_copy; /* in a what-if */

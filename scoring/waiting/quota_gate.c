@@ -167,23 +167,11 @@ static void drop_unseen(struct quota_gate *gate)
 	}
 }
 
-static bool has_any_gate(const struct fleet *fleet)
-{
-	const struct pod *pod;
-	bool has_any = false;
-
-	DL_FOREACH2(fleet->reserved, pod, next_reserved)
-		has_any |= pod->has_quota_gate;
-	for (pod = fleet->waiting; pod != NULL && !has_any; pod = pod->next)
-		has_any = pod->has_quota_gate;
-	return has_any;
-}
-
 /* False if the effort ran out. */
 static bool take_in_pods(struct quota_gate *gate)
 {
 	const struct fleet *fleet = gate->fleet;
-	bool has_any = has_any_gate(fleet);
+	bool has_any = fleet->gated_count > 0;
 	struct pod *pod;
 
 	gate->reviews++;

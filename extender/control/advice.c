@@ -29,7 +29,17 @@ struct group {
 struct advice {
 	struct group *queue; /* oldest first */
 	bool is_seeking;
+	uint64_t seen_revision; /* the fleet's, when the waiting pods were last walked */
+	int64_t due_ms;         /* none of them is due before this */
 };
+
+static void make_due(struct controller *self, struct advice_note *note, int64_t due_ms)
+{
+	struct advice *advice = self->own;
+
+	note->due_ms = due_ms;
+	advice->due_ms = MIN(advice->due_ms, due_ms);
+}
 
 /* Which pods another team runs is not this one's to know. */
 static void hide_strangers(json_t *change, const char *namespace)
@@ -113,12 +123,11 @@ static void announce(struct controller *self, struct pod *asked, const struct jo
 		struct advice_note *note = controller_find_note(self, json_text(uid));
 		const struct pod *pod = still_waiting(self, uid);
 
-		/* One that fits may yet be overtaken, so it is looked at again, ever more rarely.
-		 */
+		/* One that fits may yet be overtaken, so it is tried again, ever more rarely. */
 		if (pod != NULL && *message != '\0')
 			jobs_add_event(self, pod, EVENT_ADVICE, message);
 		else if (note != NULL)
-			note->due_ms = self->now_ms + (self->now_ms - note->first_seen_ms);
+			make_due(self, note, self->now_ms + (self->now_ms - note->first_seen_ms));
 	}
 	((struct advice *)self->own)->is_seeking = false;
 	seek_next(self);
@@ -185,8 +194,11 @@ static struct advice_note *note_on(struct controller *self, const struct pod *po
 	return note;
 }
 
-static void tend(struct controller *self)
+/* False if it had to yield. */
+static bool enqueue_due_pods(struct controller *self)
 {
+	int64_t next_due_ms = NEVER;
+	struct advice *advice = self->own;
 	struct pod *pod;
 
 	self->steps_before_yield = PODS_A_SLICE_MIN;
@@ -197,16 +209,30 @@ static void tend(struct controller *self)
 
 		struct advice_note *note = note_on(self, pod);
 
-		if (note->due_ms > self->now_ms)
+		if (note->due_ms > self->now_ms) {
+			next_due_ms = MIN(next_due_ms, note->due_ms);
 			continue;
+		}
 		note->due_ms = NEVER;
 		if (pod->has_quota_gate)
 			note->refusal = REASON_QUOTA;
-		enqueue(self->own, pod);
+		enqueue(advice, pod);
 		if (controller_must_yield(self))
-			return;
+			return false;
 	}
-	seek_next(self);
+	advice->seen_revision = self->fleet->revision;
+	advice->due_ms = next_due_ms;
+	return true;
+}
+
+static void tend(struct controller *self)
+{
+	const struct advice *advice = self->own;
+	bool is_current =
+		advice->seen_revision == self->fleet->revision && self->now_ms < advice->due_ms;
+
+	if (is_current || enqueue_due_pods(self))
+		seek_next(self);
 }
 
 /* Another cause wants other advice. */
@@ -216,7 +242,7 @@ static void hear_refusal(struct controller *self, struct pod *pod)
 	enum reason nearest = backlog_find(&self->state->backlog, pod->uid)->nearest;
 
 	if (note->refusal != FITS && note->refusal != nearest)
-		note->due_ms = MIN(note->due_ms, self->now_ms + PATIENCE_MS);
+		make_due(self, note, MIN(note->due_ms, self->now_ms + PATIENCE_MS));
 	note->refusal = nearest;
 }
 

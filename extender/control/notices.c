@@ -80,8 +80,12 @@ void notices_tell_of_quota(struct control *control, const struct pod *pod, int64
 static void find_missing_resources(struct controller *self)
 {
 	struct state *state = self->state;
+	uint64_t *seen_revision = self->own;
 	struct pod *pod;
 
+	if (*seen_revision == state->fleet->revision)
+		return;
+	*seen_revision = state->fleet->revision;
 	DL_FOREACH(state->fleet->waiting, pod) {
 		if (pod->request.gpu_request_count == 0 || !pod_is_waiting(pod))
 			continue;
@@ -101,6 +105,7 @@ static void find_missing_resources(struct controller *self)
 }
 
 const struct controller_type notices_controller = {
+	.own_size = sizeof(uint64_t),     /* the fleet's revision at the last look */
 	.note_size = sizeof(enum reason), /* of the pod's last Event */
 	.period_ms = 1000,
 	.tend = find_missing_resources,

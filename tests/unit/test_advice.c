@@ -69,6 +69,21 @@ static void a_new_cause_brings_new_advice(void **state)
 	rig_free(rig);
 }
 
+static void a_resource_that_goes_after_a_long_rest_is_told_once(void **state)
+{
+	struct rig *rig = rig_new(NO_RESERVE);
+
+	(void)state;
+	RIG_NODE(rig, "plain", CARD_16GI, "gpu=1");
+	RIG_POD(rig, "gpu=1", "");
+	rig_pass(rig, 60000);
+	assert_calls(rig, "event GPUResourceMissing", "");
+	RIG_NODE(rig, "plain", CARD_16GI, "mig-1g.5gb=1");
+	rig_pass(rig, 60000);
+	assert_calls(rig, "event GPUResourceMissing", "pod-1;");
+	rig_free(rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -76,6 +91,7 @@ int main(void)
 		cmocka_unit_test(a_pod_that_fits_is_told_only_once_it_no_longer_does),
 		cmocka_unit_test(a_gated_pod_is_left_alone),
 		cmocka_unit_test(a_new_cause_brings_new_advice),
+		cmocka_unit_test(a_resource_that_goes_after_a_long_rest_is_told_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

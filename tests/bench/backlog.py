@@ -22,6 +22,8 @@ SHAPES = NODES // 5
 CALLS, ADMISSIONS, PODS_ALIVE = 1500, 200, 50
 CALLS_A_SECOND, PAGE_EVERY_S, REST_S = 100, 4, 10
 SETTLING_MAX_S = 240
+# The last plan for new nodes can come ten seconds after the last change.
+QUIET_S = 12
 NAMES = list(map(fleet.node_name, range(NODES)))
 MIDDLING, HIGH = 500, 1000
 REPACK = {"running": True, "layouts": ["all-disabled", "all-balanced", "all-1g.10gb"]}
@@ -189,12 +191,12 @@ def watch_server(store, server, duration_s):
 
 def settle(store, server):
     """Returns the seconds that it took. If it never does, the figures at rest will say so."""
-    start = time.monotonic()
-    while time.monotonic() < start + SETTLING_MAX_S:
+    start = quiet_since = time.monotonic()
+    while time.monotonic() < min(start + SETTLING_MAX_S, quiet_since + QUIET_S):
         percent, calls = watch_server(store, server, 2)
-        if percent < 3 and calls == 0:
-            break
-    return time.monotonic() - start
+        if percent >= 3 or calls > 0:
+            quiet_since = time.monotonic()
+    return quiet_since - start
 
 
 def measure(report, store, server, label, rng):

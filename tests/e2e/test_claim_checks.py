@@ -4,29 +4,16 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from harness import chart, dra
 from harness import proxy as faults
+from harness.dra_steps import allocation_refusal, begin_allocating
 from harness.wait import wait_until
 
 WAITING_WRITES_MAX = 100
 
 
-def begin_allocating(cluster, name):
-    claim, _ = dra.own_claim(name)
-    claim["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
-    return cluster.api.create(claim)
-
-
-def refusal(server, claim, device):
-    """Empty if the claim may have the device."""
-    request = {"uid": "1", "kind": {"kind": "ResourceClaim"}, "operation": "UPDATE"}
-    request["object"] = claim | {"status": dra.allocation("node", device)}
-    response = server.post("/admit", {"request": request})["response"]
-    return "" if response["allowed"] else response["status"]["message"]
-
-
 def test_two_replicas_never_both_allow_one_device(cluster):
     """Both have read the holds before either places its own."""
     cluster.keep(chart.Installation(cluster)).upgrade()
-    claims = [begin_allocating(cluster, name) for name in "ab"]
+    claims = [begin_allocating(cluster, dra.own_claim(name)[0]) for name in "ab"]
     gates, servers = [faults.Gate() for _ in claims], []
     for gate in gates:
         proxy = cluster.start(faults.Proxy(cluster.plane))
@@ -37,7 +24,8 @@ def test_two_replicas_never_both_allow_one_device(cluster):
 
     with ThreadPoolExecutor() as pool:
         first, second = (
-            pool.submit(refusal, *pair, "gpu-0") for pair in zip(servers, claims, strict=True)
+            pool.submit(allocation_refusal, *pair, "gpu-0")
+            for pair in zip(servers, claims, strict=True)
         )
         wait_until(lambda: all(gate.held for gate in gates), "both holds to be sent")
         gates[0].open()
@@ -48,15 +36,21 @@ def test_two_replicas_never_both_allow_one_device(cluster):
 
 def test_past_the_limit_a_write_is_refused_at_once_and_the_rest_are_checked(cluster):
     cluster.keep(chart.Installation(cluster)).upgrade()
-    claims = [begin_allocating(cluster, f"c{i}") for i in range(WAITING_WRITES_MAX + 1)]
+    claims = [
+        begin_allocating(cluster, dra.own_claim(f"c{i}")[0]) for i in range(WAITING_WRITES_MAX + 1)
+    ]
     proxy, gate = cluster.start(faults.Proxy(cluster.plane)), faults.Gate()
     server = cluster.serve(kubeconfig=proxy.kubeconfig())
     proxy.on("list", gate, resource="resourceslices")
 
     with ThreadPoolExecutor(len(claims)) as pool:
-        calls = [pool.submit(refusal, server, claim, f"gpu-{i}") for i, claim in enumerate(claims)]
+        calls = [
+            pool.submit(allocation_refusal, server, claim, f"gpu-{i}")
+            for i, claim in enumerate(claims)
+        ]
         answers = (call.result() for call in as_completed(calls))
         assert "100 claims wait for their check" in next(answers)
         gate.open()
         assert list(answers) == [""] * WAITING_WRITES_MAX
-    assert refusal(server, begin_allocating(cluster, "next"), "gpu-next") == ""
+    later = begin_allocating(cluster, dra.own_claim("next")[0])
+    assert allocation_refusal(server, later, "gpu-next") == ""

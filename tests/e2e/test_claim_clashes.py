@@ -6,6 +6,7 @@ import pytest
 
 from harness import chart, dra, nodes, pods
 from harness.control_plane import OWN_NAMESPACE, ControlPlane
+from harness.dra_steps import allocation_refusal, begin_allocating
 from harness.stall import AFTER_POLICIES, BEFORE_POLICIES, Stall
 from harness.wait import wait_until
 
@@ -221,15 +222,10 @@ def test_a_review_of_a_claim_that_is_not_the_stored_one_holds_nothing(cluster, f
     installation = chart.install(cluster, schedule=False)
     installation.wait_guarded()
     idle = cluster.api.create(with_a_nic("idle", OURS)[0])
-    begun, _ = with_a_nic("begun", OURS)
-    begun["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
-    stored = cluster.api.create(begun)
+    stored = begin_allocating(cluster, with_a_nic("begun", OURS)[0])
 
     def review(claim, **more):
-        request = {"uid": "1", "kind": {"kind": "ResourceClaim"}, "operation": "UPDATE"}
-        request |= {"object": claim | {"status": dra.allocation("node", "gpu-0")}} | more
-        reply = installation.server.client.request("POST", "/admit", {"request": request})
-        assert reply.json()["response"]["allowed"]
+        assert allocation_refusal(installation.server, claim, "gpu-0", **more) == ""
         return holds(installation)
 
     assert review(stored | {"metadata": stored["metadata"] | {field: "7"}}) == []
@@ -359,9 +355,9 @@ def test_an_idle_claim_that_cannot_be_touched_stops_no_pod(cluster):
     add_nics(cluster, 1)
     install(cluster)
     stuck, _ = with_a_nic("stuck", THEIRS)
-    stuck["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
     stuck["metadata"]["annotations"] = {"full": "x" * (256 * 1024 - len("full"))}
-    cluster.add(stuck, *with_a_nic("pod", OURS))
+    begin_allocating(cluster, stuck)
+    cluster.add(*with_a_nic("pod", OURS))
     assert device_of(cluster, "pod")[1] == "nic-0"
 
 

@@ -29,3 +29,20 @@ def place_by_hand(server, stored, node="n0"):
 def serve_behind_proxy(cluster, *flags):
     proxy = cluster.start(faults.Proxy(cluster.plane))
     return cluster.serve("--dra", *flags, policy=dra.POLICY, kubeconfig=proxy.kubeconfig()), proxy
+
+
+def begin_allocating(cluster, claim):
+    """Stores the claim with the finalizer that a scheduler adds before it allocates."""
+    metadata = claim["metadata"] | {"finalizers": ["resource.kubernetes.io/delete-protection"]}
+    return cluster.api.create(claim | {"metadata": metadata})
+
+
+def allocation_refusal(server, claim, device, **more):
+    """Asks the webhook as the API server would. Empty if the claim may have the device."""
+    request = {"uid": "1", "kind": {"kind": "ResourceClaim"}, "operation": "UPDATE"}
+    request |= {"object": claim | {"status": dra.allocation("node", device)}} | more
+    response = server.post("/admit", {"request": request})["response"]
+    if response["allowed"]:
+        return ""
+    assert response["status"]["message"]
+    return response["status"]["message"]

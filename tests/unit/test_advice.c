@@ -1,4 +1,4 @@
-/* When waiting pods are told the smallest change. What it says is tested end to end. */
+/* When waiting pods are told of a cure or a missing resource. The words are tested end to end. */
 #include "extender/control/advice.h"
 #include "tests/unit/rig.h"
 
